@@ -1,0 +1,1 @@
+//! The options that say which cluster to talk to.

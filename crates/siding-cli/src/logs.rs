@@ -1,0 +1,39 @@
+//! Logs on stderr, for people or as JSON.
+
+use std::io::{self, IsTerminal};
+
+use clap::ValueEnum;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Logs", about = None, long_about = None)]
+#[group(id = "logs")]
+pub struct Args {
+    /// How logs are written
+    #[arg(long, global = true, env = "SIDING_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: Format,
+    /// The least level that is logged: error, warn, info or debug
+    #[arg(long, global = true, env = "SIDING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: LevelFilter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn init(&self) {
+        // Other crates' logs can quote URLs and bodies, so only our own are written.
+        let logs = tracing_subscriber::registry().with(Targets::new().with_target("siding", self.log_level));
+        let layer = fmt::layer().with_writer(io::stderr).with_target(false);
+        match self.log_format {
+            Format::Text => logs.with(layer.with_ansi(io::stderr().is_terminal())).init(),
+            Format::Json => logs.with(layer.json().flatten_event(true)).init(),
+        }
+    }
+}

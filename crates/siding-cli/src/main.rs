@@ -1,0 +1,32 @@
+//! The `siding` command: arguments and rendering only.
+
+mod commands;
+mod connection;
+mod console;
+mod exit;
+mod logs;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+// librdkafka allocates each record on one thread and frees it on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Kafka consumers that one bad record cannot stop, and dead letters that cannot go unnoticed.
+#[derive(Parser)]
+#[command(name = "siding", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    logs: logs::Args,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    cli.logs.init();
+    exit::code(cli.command.run())
+}

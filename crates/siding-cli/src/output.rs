@@ -1,0 +1,1 @@
+//! Writing reports to a terminal or a script.

@@ -1,0 +1,52 @@
+//! The choices that shape the engine's decisions.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Which records must reach the sink in their source order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Those of one partition.
+    #[default]
+    Partition,
+    /// Those of one key in one partition. Records with a null key have no order.
+    Key,
+    /// None.
+    None,
+}
+
+/// What becomes of a bad record whose dead letter cannot be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IfUnavailable {
+    /// It stays owed, and its partition's commit stays at it, while the records behind it go on.
+    #[default]
+    Keep,
+    /// It is logged, counted and lost.
+    Drop,
+}
+
+/// How failures that are not plainly the record's fault are retried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    /// The fewest strikes before an unclear failure is blamed on the record.
+    pub attempts: u32,
+    pub initial_backoff: Duration,
+    pub max_backoff: Duration,
+    /// How long a record fails before an outage answer, or an unclear one with no evidence, can be blamed on it.
+    pub blame_after: Duration,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: 3,
+            initial_backoff: Duration::from_millis(100),
+            max_backoff: Duration::from_secs(30),
+            blame_after: Duration::from_secs(300),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Facts about a cluster in, findings and alerts out.

@@ -1,0 +1,1 @@
+//! One model for the dead letters of every framework.

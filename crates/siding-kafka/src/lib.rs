@@ -1,0 +1,5 @@
+//! Siding's Kafka clients. No other crate sees librdkafka.
+
+mod connection;
+
+pub use connection::Connection;

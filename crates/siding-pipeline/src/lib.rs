@@ -1,0 +1,1 @@
+//! Pipeline files: their decoders, steps and sinks.

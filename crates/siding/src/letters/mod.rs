@@ -1,0 +1,1 @@
+//! Finding, archiving and replaying the letters of any dead-letter topic.
