@@ -263,6 +263,7 @@ pub enum Channel {
 /// One receiver of alerts.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenNotify")]
+#[schemars(!try_from, with = "WrittenNotify")]
 pub struct Notify {
     pub channel: Channel,
     pub url: SecretUrl,
