@@ -1,0 +1,176 @@
+//! The properties that each kind of client runs with: tuning, then the user's, then those that a promise rests on.
+
+use std::collections::BTreeMap;
+
+use super::{BROKERS, Connection, Property};
+use crate::ffi::{Client, Config, Refusal};
+use crate::observer::Observer;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Admin,
+    Reader,
+    Member,
+    Producer,
+}
+
+type Pairs = &'static [(&'static str, &'static str)];
+
+/// librdkafka has two names for these, and either might win if both were set.
+const ALIASES: Pairs = &[
+    ("metadata.broker.list", BROKERS),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("request.required.acks", "acks"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("message.send.max.retries", "retries"),
+    ("compression.codec", "compression.type"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
+    ("auto.commit.enable", "enable.auto.commit"),
+];
+
+const COMMON_TUNING: Pairs = &[
+    ("client.id", "siding"),
+    ("socket.keepalive.enable", "true"),
+    ("socket.connection.setup.timeout.ms", "8000"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("enable.metrics.push", "false"),
+];
+
+/// Small queues are faster as well as smaller.
+const FETCH_TUNING: Pairs = &[
+    ("queued.max.messages.kbytes", "8192"),
+    ("queued.min.messages", "30000"),
+    ("fetch.max.bytes", "4000000"),
+    ("check.crcs", "true"),
+];
+
+/// A reader asks only for records that exist, so a fetch that waits is a fetch in the way of the next read.
+const READER_TUNING: Pairs =
+    &[("fetch.wait.max.ms", "5"), ("fetch.queue.backoff.ms", "1"), ("fetch.error.backoff.ms", "100")];
+
+/// Fetch limits count compressed bytes, so the one for a partition is what bounds memory under high compression.
+const MEMBER_TUNING: Pairs = &[
+    ("fetch.wait.max.ms", "50"),
+    ("fetch.queue.backoff.ms", "5"),
+    ("max.partition.fetch.bytes", "262144"),
+    ("group.protocol", "classic"),
+];
+
+/// A property that only Siding sets, for the roles that it concerns. The others never get it.
+struct Guard {
+    name: &'static str,
+    roles: &'static [Role],
+    /// The value, then its other spellings. Empty where the client's maker gives it, or it stays unset.
+    values: &'static [&'static str],
+    why: &'static str,
+}
+
+const fn guard(
+    name: &'static str,
+    roles: &'static [Role],
+    values: &'static [&'static str],
+    why: &'static str,
+) -> Guard {
+    Guard { name, roles, values, why }
+}
+
+const MEMBER: &[Role] = &[Role::Member];
+const PRODUCER: &[Role] = &[Role::Producer];
+const EVERY: &[Role] = &[Role::Admin, Role::Reader, Role::Member, Role::Producer];
+
+const GUARDS: &[Guard] = &[
+    guard("allow.auto.create.topics", EVERY, &["false"], "a mistyped name would create a topic"),
+    guard("group.id", MEMBER, &[], "the pipeline names its own group"),
+    guard("enable.auto.commit", MEMBER, &["false"], "an offset would be committed before its record is done"),
+    guard("enable.auto.offset.store", MEMBER, &["false"], "an offset would be committed before its record is done"),
+    guard("auto.offset.reset", MEMBER, &["error"], "lost records would go unnoticed; `source.start` is for new groups"),
+    guard("isolation.level", MEMBER, &["read_committed"], "aborted records would be delivered"),
+    guard("enable.partition.eof", MEMBER, &["true"], "the end of a partition would go unnoticed"),
+    guard("partition.assignment.strategy", MEMBER, &["cooperative-sticky"], "handovers are incremental"),
+    guard("enable.idempotence", PRODUCER, &["true"], "a retry could repeat or reorder records"),
+    guard("acks", PRODUCER, &["all", "-1"], "an acknowledged record could be lost"),
+    guard("partitioner", PRODUCER, &["murmur2_random"], "keys would land on other partitions than with Java"),
+    guard("delivery.report.only.error", PRODUCER, &["false"], "no write would be acknowledged"),
+    guard("retries", PRODUCER, &["2147483647"], "a change of leader would fail writes"),
+    guard("message.timeout.ms", PRODUCER, &[], "each write has its own deadline, such as `dead_letter.timeout`"),
+    guard("transactional.id", PRODUCER, &[], "transactions have ids of their own, which start with `siding.`"),
+];
+
+/// What the broker decides under `group.protocol=consumer`, where librdkafka refuses to be told.
+const CLASSIC_ONLY: &[&str] = &["partition.assignment.strategy", "session.timeout.ms", "heartbeat.interval.ms"];
+
+pub(super) fn canonical(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, canonical)| canonical)
+}
+
+impl Connection {
+    /// Makes a client, with no I/O. The user's properties override `tuning`, and `fixed` overrides them.
+    pub(crate) fn open(&self, role: Role, tuning: &[(&str, String)], fixed: &[(&str, String)]) -> Result<Client> {
+        let own = |value: &str| Property { value: value.to_owned(), file: None };
+        let defaults: &[Pairs] = match role {
+            Role::Admin | Role::Producer => &[COMMON_TUNING],
+            Role::Reader => &[COMMON_TUNING, FETCH_TUNING, READER_TUNING],
+            Role::Member => &[COMMON_TUNING, FETCH_TUNING, MEMBER_TUNING],
+        };
+        let mut properties = BTreeMap::from([(BROKERS, own(self.brokers()))]);
+        properties.extend(defaults.iter().copied().flatten().map(|(name, value)| (*name, own(value))));
+        properties.extend(tuning.iter().map(|(name, value)| (*name, own(value))));
+        for (name, property) in &self.properties {
+            if admits(role, name, property)? {
+                properties.insert(name, property.clone());
+            }
+        }
+        let guards = GUARDS.iter().filter(|guard| guard.roles.contains(&role));
+        properties.extend(guards.filter_map(|guard| Some((guard.name, own(guard.values.first()?)))));
+        properties.extend(fixed.iter().map(|(name, value)| (*name, own(value))));
+        properties.insert("log.thread.name", own("false"));
+        if properties.get("group.protocol").is_some_and(|protocol| protocol.value.eq_ignore_ascii_case("consumer")) {
+            properties.retain(|name, _| !CLASSIC_ONLY.contains(name));
+        }
+
+        let mut config = Config::new();
+        for (name, property) in &properties {
+            if let Err(refusal) = config.set(name, &property.value) {
+                tolerate(name, property, refusal)?;
+            }
+        }
+        Client::new(role, config, Observer::new(matches!(role, Role::Member | Role::Producer)))
+            .map_err(|error| error.during("set up the Kafka client"))
+    }
+}
+
+fn admits(role: Role, name: &str, property: &Property) -> Result<bool> {
+    let name = canonical(name.strip_prefix("topic.").unwrap_or(name));
+    let Some(guard) = GUARDS.iter().find(|guard| guard.name == name) else {
+        let for_members = name.starts_with("group.") || name == "max.poll.interval.ms" || CLASSIC_ONLY.contains(&name);
+        return Ok(role == Role::Member || !for_members);
+    };
+    let agrees = guard.values.iter().any(|value| value.eq_ignore_ascii_case(property.value.trim()));
+    if agrees || !guard.roles.contains(&role) {
+        return Ok(false);
+    }
+    match &property.file {
+        Some(file) => tracing::info!("ignoring `{name}` in {}: {}", file.display(), guard.why),
+        None => return Err(Error::config(format!("`{name}` cannot be changed: {}", guard.why)).advise("remove it")),
+    }
+    Ok(false)
+}
+
+fn tolerate(name: &str, property: &Property, refusal: Refusal) -> Result<()> {
+    let is_security = ["ssl.", "sasl.", "security."].iter().any(|prefix| name.starts_with(prefix));
+    let place = property.file.as_ref().map(|file| format!(" in {}", file.display())).unwrap_or_default();
+    match refusal {
+        Refusal::Unknown if property.file.is_some() && !is_security => {
+            tracing::debug!("ignoring `{name}`{place}");
+            Ok(())
+        }
+        Refusal::Unknown => {
+            Err(Error::config(format!("`{name}`{place} is not a client property")).advise("check its spelling"))
+        }
+        Refusal::Invalid(_) if is_security => Err(Error::config(format!("`{name}`{place} has an unusable value"))),
+        Refusal::Invalid(why) => Err(Error::config(format!("`{name}`{place} has an unusable value: {why}"))),
+    }
+}
