@@ -77,8 +77,8 @@ class Cluster:
         answers = self.admin.list_offsets(asked, request_timeout=60)
         return [answers[partition].result().offset for partition in asked]
 
-    def committed(self, group: str, topic: str) -> list[int]:
+    def committed(self, group: str, topic: str, partitions: int) -> list[int]:
         """By partition, with 0 where the group has committed nothing."""
-        asked = [TopicPartition(topic, partition) for partition in range(len(self.end_offsets(topic)))]
+        asked = [TopicPartition(topic, partition) for partition in range(partitions)]
         answer = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, asked)])[group].result()
         return [max(found.offset, 0) for found in sorted(answer.topic_partitions, key=lambda found: found.partition)]

@@ -93,6 +93,7 @@ def noop_handler(bench: Bench) -> None:
     source = Workload(pool(), bench.sized(10 * USUAL_SIZE))
     topic, group = bench.source(source), bench.name("noop")
     cost, _ = bench.run("Siding", [bench.binaries / "examples/noop", bench.brokers, topic, group], source.count)
-    expect("the committed offsets", bench.cluster.committed(group, topic), bench.cluster.end_offsets(topic))
+    committed = bench.cluster.committed(group, topic, source.partitions)
+    expect("the committed offsets", committed, bench.cluster.end_offsets(topic))
     bench.at_most("CPU µs a record", cost.cpu_per_record * 1e6, 3)
     bench.at_most("Peak MB", cost.megabytes, 100)

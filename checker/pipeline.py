@@ -1,0 +1,105 @@
+"""One consumer group under test: its processes, and the record of what they do."""
+
+import json
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from checker.history import Commit, Contract, History
+from checker.script import STEPS
+from checker.service import Service
+from checker.topics import PARTITIONS, Tail, unless_unavailable
+from harness.kafka import Cluster
+from harness.process import Command, Process, eventually
+
+SESSION_SECONDS = 6
+CLASSIC = {
+    "group.protocol": "classic",
+    "session.timeout.ms": str(SESSION_SECONDS * 1000),
+    "heartbeat.interval.ms": "500",
+}
+KIP_848 = {"group.protocol": "consumer"}
+
+Program = Callable[[Path], Command]
+"""The command that runs a pipeline file."""
+
+
+class Pipeline:
+    def __init__(
+        self,
+        contract: Contract,
+        properties: Mapping[str, str],
+        program: Program,
+        cluster: Cluster,
+        service: Service,
+        source: str,
+        logs: Path,
+    ) -> None:
+        self.contract, self.history = contract, History(contract, source)
+        self._cluster, self._logs = cluster, logs / contract.name
+        self.letters = Tail(cluster, f"{contract.name}.dlq", self.history.letters)
+        self.tails = [self.letters]
+        sink: dict[str, Any] = {"http": {"url": service.url_for(self.history)}}
+        if contract.sink == "kafka":
+            self.tails.append(Tail(cluster, f"{contract.name}.out", self.history.deliveries))
+            sink = {"kafka": {"topic": self.tails[-1].topic}}
+        file = {
+            "name": contract.name,
+            "kafka": {"brokers": cluster.brokers, "properties": properties},
+            "source": {"topics": [source], "order": contract.order},
+            "steps": STEPS,
+            "sink": sink,
+            # Short waits fit more faults into a run.
+            "retry": {"backoff": {"initial": "50ms", "max": "2s"}, "blame_after": "1m"},
+            "dead_letter": {"create": False, "timeout": "5s"},
+        }
+        self._logs.mkdir()
+        (self._logs / "pipeline.yaml").write_text(json.dumps(file, indent=2))
+        self._command = program(self._logs / "pipeline.yaml")
+        self.members: list[Process] = []
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch_commits, daemon=True)
+        self._watcher.start()
+
+    def _watch_commits(self) -> None:
+        commits = self.history.commits
+        while not self._closing.wait(0.1):
+            offsets = unless_unavailable(
+                lambda: self._cluster.committed(self.contract.name, self.history.source_topic, PARTITIONS)
+            )
+            if offsets and (not commits or commits[-1].offsets != offsets):
+                commits.append(Commit(time.time(), offsets))
+
+    def join(self) -> None:
+        self.members.append(Process(self._command, self._logs))
+
+    def kill(self, member: Process) -> None:
+        member.expect_running()
+        member.close()
+        self.members.remove(member)
+
+    def leave(self, member: Process) -> None:
+        with member:
+            member.signal(signal.SIGTERM)
+            eventually(f"a member of {self.contract.name} to stop", member.has_ended, seconds=60)
+            self.members.remove(member)
+            if status := member.child.wait():
+                raise member.failure(f"ended with status {status} after SIGTERM")
+
+    def is_balanced(self) -> bool:
+        """Whether the group has our processes and no others, and each has partitions."""
+        name = self.contract.name
+        group = unless_unavailable(lambda: self._cluster.admin.describe_consumer_groups([name])[name].result())
+        shares = [len(member.assignment.topic_partitions) for member in group.members] if group else []
+        return len(shares) == len(self.members) and all(shares) and sum(shares) == PARTITIONS
+
+    def close(self) -> None:
+        self._closing.set()
+        self._watcher.join()
+        for member in self.members:
+            member.close()
+        for tail in self.tails:
+            tail.close()
