@@ -27,7 +27,7 @@ pub use producer::{Delivery, Outgoing, Producer, ProducerOptions, Written};
 pub use reader::{Reader, Scanned};
 
 /// Whether the records of open and aborted transactions count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Isolation {
     /// They do not: a partition ends where its first open transaction begins.
     Committed,

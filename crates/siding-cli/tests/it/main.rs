@@ -7,4 +7,5 @@ mod letters;
 mod monitor;
 mod pipeline;
 mod runtime;
+#[allow(dead_code, unused_imports, reason = "a toolbox, of which each test takes a part")]
 mod support;

@@ -118,7 +118,7 @@ impl Rem for Value {
 
     fn rem(self, other: Self) -> Outcome {
         match (self, other) {
-            (Self::Number(_), Self::Number(right)) if right == Num::Int(0) => Err(error("cannot divide by zero")),
+            (Self::Number(_), Self::Number(right)) if Num::Int(0).eq(&right) => Err(error("cannot divide by zero")),
             (Self::Number(left), Self::Number(right)) => compute(left, right, Num::rem),
             (left, right) => Err(error(format_args!("cannot divide {left} by {right}"))),
         }

@@ -178,6 +178,7 @@ async fn answer(request: hyper::Request<Incoming>, state: Arc<Mutex<State>>) -> 
         tokio::time::sleep(reply.delay).await;
     }
     let Some(status) = reply.status else { anyhow::bail!("hanging up") };
-    let response = reply.headers.iter().fold(Response::builder(), |response, (name, value)| response.header(name, value));
+    let response =
+        reply.headers.iter().fold(Response::builder(), |response, (name, value)| response.header(name, value));
     Ok(response.status(status).body(Full::new(reply.body))?)
 }

@@ -105,7 +105,8 @@ impl Process {
 
     #[track_caller]
     pub fn wait_within(&mut self, limit: Duration) -> Output {
-        let status = eventually_within(limit, &format!("the end of `{}`", self.name), || self.child.try_wait().unwrap());
+        let status =
+            eventually_within(limit, &format!("the end of `{}`", self.name), || self.child.try_wait().unwrap());
         Output {
             status: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
             stdout: self.stdout(),
