@@ -8,7 +8,7 @@ use crate::{Offset, Reason};
 /// Brokers refuse longer metadata by default.
 pub const MAX_BYTES: usize = 4096;
 /// What is left for entries beside the longest fields.
-pub const ENTRY_BYTES: usize = MAX_BYTES - 160;
+pub(super) const ENTRY_BYTES: usize = MAX_BYTES - 160;
 
 const VERSION: &str = "siding/1";
 const ABSENT: &str = "-";
@@ -56,10 +56,14 @@ impl Note {
         self.open.iter().filter_map(|open| Some((open.offset, open.debt?)))
     }
 
-    /// Entries that do not fit are left out and the frontier is drawn back to them, which costs repeats but no loss.
+    /// A note that does not fit first loses its sinks' reasons. Then the frontier is drawn back to the first entry
+    /// left out, which costs repeats but no loss.
     pub fn encode(&self, topic_id: Option<&str>) -> String {
         let offset = self.commit_offset();
-        let (entries, left_out) = write_entries(self.open.iter().copied());
+        let (entries, left_out) = match write_entries(self.open.iter().copied(), Spelling::Full) {
+            (_, Some(_)) => write_entries(self.open.iter().copied(), Spelling::None),
+            whole => whole,
+        };
         let field = |value: Option<Offset>| value.map_or(ABSENT.to_owned(), |value| value.to_string());
         let body = format!(
             "{VERSION} {offset} {} {} {} {} {} {entries}",
@@ -106,25 +110,46 @@ const STEP_REASONS: [Reason; 3] = [Reason::DeserializationError, Reason::Validat
 const SAME_AS_LAST_SPELLED: u64 = 4;
 /// Followed by the reason's number and the status plus one.
 const SPELLED: u64 = 5;
-const KINDS: u64 = 6;
+/// Owed, with no room to say why.
+const UNSPELLED: u64 = 6;
+const KINDS: u64 = 7;
 
 // A number is written low digit first, in printable ASCII; the upper half of the alphabet means that more follow.
-const RADIX: u64 = 47;
-const FIRST_DIGIT: u8 = b'!';
+// The radix is a multiple of `KINDS`, so that an entry keeps its length when its record becomes owed.
+const RADIX: u64 = 42;
+const FIRST_DIGIT: u8 = b'(';
 
-/// The most that one entry can take, given how many offsets it skips.
-pub fn max_entry_bytes(skipped: Offset) -> usize {
-    const SPELLED_DEBT_BYTES: usize = 4;
-    (skipped.max(0) as u64).saturating_add(1).saturating_mul(KINDS).ilog(RADIX) as usize + 1 + SPELLED_DEBT_BYTES
+/// The most that any entry takes, spelled out.
+pub(super) const MAX_ENTRY_BYTES: usize = 16;
+
+/// What an entry takes that skips this many offsets and spells nothing.
+#[inline]
+pub(super) fn entry_bytes(skipped: u64) -> usize {
+    skipped.saturating_mul(KINDS).max(1).ilog(RADIX) as usize + 1
+}
+
+/// What these entries take, spelled out.
+pub(super) fn entries_bytes(open: impl Iterator<Item = Open>) -> usize {
+    match write_entries(open, Spelling::Full) {
+        (text, None) => text.len(),
+        (_, Some(_)) => ENTRY_BYTES,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    Full,
+    None,
 }
 
 /// The entries that fit, and the offset of the first that did not.
-pub(super) fn write_entries(open: impl Iterator<Item = Open>) -> (String, Option<Offset>) {
+fn write_entries(open: impl Iterator<Item = Open>, spelling: Spelling) -> (String, Option<Offset>) {
     let mut text = String::new();
     let (mut next, mut last_spelled) = (None, None);
     for Open { offset, debt } in open {
         let kind = debt.map_or(PENDING, |debt| match STEP_REASONS.iter().position(|&reason| reason == debt.reason) {
             Some(index) if debt.status.is_none() => index as u64 + 1,
+            _ if spelling == Spelling::None => UNSPELLED,
             _ if last_spelled.replace(debt) == Some(debt) => SAME_AS_LAST_SPELLED,
             _ => SPELLED,
         });
@@ -155,6 +180,7 @@ fn read_entries(mut text: &[u8], first: Offset) -> Option<Vec<Open>> {
         let debt = match number % KINDS {
             PENDING => None,
             SAME_AS_LAST_SPELLED => Some(last_spelled?),
+            UNSPELLED => Some(Debt { reason: Reason::Undeliverable, status: None }),
             SPELLED => {
                 let reason = *Reason::ALL.get(usize::try_from(read_number(&mut text)?).ok()?)?;
                 let status = read_number(&mut text)?.checked_sub(1).map(u16::try_from).transpose().ok()?;
@@ -213,7 +239,10 @@ mod tests {
             let text = note.encode(Some("Zm9vYmFyYmF6cXV4MTIzNA"));
             assert!(text.is_ascii() && text.len() <= MAX_BYTES, "seed {seed}");
             let read = Note::decode(text.as_bytes(), note.commit_offset(), None).unwrap();
-            assert!(note.open.starts_with(&read.open), "seed {seed}");
+            let shape =
+                |note: &Note| note.open.iter().map(|open| (open.offset, open.debt.is_some())).collect::<Vec<_>>();
+            assert!(shape(&note).starts_with(&shape(&read)), "seed {seed}");
+            assert!(note.open.len() > 500 || read == note, "seed {seed}");
             let frontier = note.open.get(read.open.len()).map_or(note.frontier, |left_out| left_out.offset);
             assert_eq!(
                 (read.frontier, read.starts, read.running),
@@ -221,6 +250,21 @@ mod tests {
                 "seed {seed}"
             );
         }
+    }
+
+    #[test]
+    fn the_first_format_reads_the_same_for_ever() {
+        let owed = |offset, reason, status| Open { offset, debt: Some(Debt { reason, status }) };
+        let open = vec![
+            owed(10, Reason::ValidationError, None),
+            owed(12, Reason::Rejected, Some(413)),
+            owed(500, Reason::Rejected, Some(413)),
+            Open { offset: 501, debt: None },
+        ];
+        let note = Note { starts: 3, running: Some(501), died_on: None, frontier: 900, open };
+        let text = "siding/1 10 id 3 501 - 900 *4+v1]y)( 09cfa24d";
+        assert_eq!(note.encode(Some("id")), text);
+        assert_eq!(Note::decode(text.as_bytes(), 10, Some("id")), Some(note));
     }
 
     #[test]

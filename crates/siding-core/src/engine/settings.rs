@@ -50,3 +50,41 @@ impl Default for Retry {
         }
     }
 }
+
+/// How much a sink takes at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    /// This many calls, and one at a time from each lane.
+    Calls(usize),
+    /// This many bytes of records. The sink keeps their order itself.
+    Bytes(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub order: Order,
+    pub capacity: Capacity,
+    pub retry: Retry,
+    pub if_unavailable: IfUnavailable,
+    pub hold_key: bool,
+    pub memory: Memory,
+    /// For the jitter of backoffs.
+    pub seed: u64,
+}
+
+/// Bounds on the bytes of records that the engine keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory {
+    /// Fetched and not yet in a lane.
+    pub backlog: usize,
+    /// In lanes: in a call, waiting to retry, or behind one that is.
+    pub lanes: usize,
+    /// Owed to the dead-letter topic. Past this, only offsets are kept.
+    pub owed: usize,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { backlog: 24 << 20, lanes: 24 << 20, owed: 8 << 20 }
+    }
+}
