@@ -230,7 +230,7 @@ mod tests {
     #[test]
     fn each_kind_of_oddity_is_found_first_last_or_beyond_the_commit() {
         let large = format!(r#"{{"blob":"{}"}}"#, "x".repeat(100_000));
-        let cases: [(&[u8], Option<&[u8]>, &str); 6] = [
+        let cases: [(_, Option<&[u8]>, _); 6] = [
             (GOOD, Some(br#"{"a":1}{"a":2}"#), "two JSON values"),
             (GOOD, Some(large.as_bytes()), "far larger"),
             (GOOD, Some(b"\xff\xfe{\0}\0"), "UTF-16"),
