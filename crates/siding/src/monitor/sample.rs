@@ -1,0 +1,138 @@
+//! Asks the brokers where groups and their topics stand.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use siding_core::TopicPartition;
+use siding_core::engine::note::Note;
+use siding_core::health::Unseen;
+use siding_core::health::groups::{Commit, Extent, GroupSample, Groups, Members, Snapshot, TopicSample};
+use siding_kafka::admin::{self, At, GroupState, TopicInfo};
+use siding_kafka::{Admin, ErrorKind, Isolation, Result};
+
+use super::now_ms;
+use super::scope::GroupFilter;
+
+pub(super) type Topics = BTreeMap<Arc<str>, Result<TopicSample, String>>;
+
+/// Samples the groups that `filter` admits, and those that are `known` from before.
+pub(super) fn snapshot(admin: &Admin, filter: &GroupFilter, known: &Groups) -> Result<(Snapshot, Vec<Unseen>)> {
+    let mut unseen = Vec::new();
+    let mut states: BTreeMap<String, Option<GroupState>> =
+        filter.named().chain(known.names()).map(|name| (name.to_owned(), None)).collect();
+    match filter.has_patterns().then(|| admin.list_groups()).transpose() {
+        Ok(listed) => {
+            let admitted = listed.into_iter().flatten().filter(|it| !it.name.is_empty() && filter.admits(&it.name));
+            states.extend(admitted.map(|group| (group.name, Some(group.state))));
+        }
+        // One broker that does not answer fails the whole list.
+        Err(error) if !states.is_empty() && admin.check().is_ok() => unseen.push(Unseen::new("new groups", error)),
+        Err(error) => return Err(error),
+    }
+
+    let at_ms = now_ms();
+    let mut asked: BTreeSet<Arc<str>> = known.topics().cloned().collect();
+    let mut topics = topics(admin, &Vec::from_iter(&asked))?;
+    let names = Vec::from_iter(states.keys());
+    let commits = admin.commits(&names)?;
+    let mut members = members(admin, &states, &commits)?;
+
+    let committed = commits.iter().flatten().flatten().map(|commit| &commit.partition.topic);
+    let assigned = members.values().flat_map(|members| &members.assigned).map(|(partition, _)| &partition.topic);
+    let new: Vec<_> =
+        committed.chain(assigned).filter(|&name| !asked.contains(name) && asked.insert(name.clone())).collect();
+    topics.append(&mut self::topics(admin, &new)?);
+
+    let sample = |(name, commits): (&String, Result<Vec<admin::Commit>>)| GroupSample {
+        name: name.clone(),
+        members: members.remove(name),
+        commits: commits
+            .map(|all| all.into_iter().map(|it| with_note(it, &topics)).collect())
+            .map_err(|it| it.to_string()),
+    };
+    let groups = names.into_iter().zip(commits).map(sample).collect();
+    Ok((Snapshot { at_ms, topics, groups }, unseen))
+}
+
+/// The members of each group whose broker tells. A group that was listed as empty costs no request.
+fn members<T>(
+    admin: &Admin,
+    states: &BTreeMap<String, Option<GroupState>>,
+    answers: &[Result<T>],
+) -> Result<BTreeMap<String, Members>> {
+    let reachable = states.iter().zip(answers).filter(|(_, answer)| answer.is_ok()).map(|(group, _)| group);
+    let (empty, others): (Vec<_>, Vec<_>) = reachable.partition(|(_, state)| **state == Some(GroupState::Empty));
+    let others: Vec<_> = others.into_iter().map(|(name, _)| name).collect();
+    let described = admin.describe_groups(&others)?.into_iter().flatten().filter(|it| it.state != GroupState::Dead);
+    let described = described.map(|group| {
+        let (count, settled) = (group.members.len(), group.state == GroupState::Stable);
+        let assigned = group.members.into_iter().flat_map(|member| {
+            let owner: Arc<str> = format!("{} at {}", member.client_id, member.host.trim_start_matches('/')).into();
+            member.assignment.into_iter().map(move |partition| (partition, owner.clone()))
+        });
+        (group.name, Members { count, settled, assigned: assigned.collect() })
+    });
+    Ok(empty.into_iter().map(|(name, _)| (name.clone(), Members::default())).chain(described).collect())
+}
+
+fn with_note(commit: admin::Commit, topics: &Topics) -> Commit {
+    let note = (!commit.metadata.is_empty()).then(|| {
+        let topic_id = topics.get(&commit.partition.topic).and_then(|topic| topic.as_ref().ok()?.id.as_deref());
+        Note::decode(&commit.metadata, commit.offset, topic_id)
+    });
+    Commit { partition: commit.partition, offset: commit.offset, note: note.flatten().map(Box::new) }
+}
+
+pub(super) fn topic_id(topic: &TopicInfo) -> Option<String> {
+    topic.id.map(|id| format!("{id:032x}"))
+}
+
+/// The offsets that each topic holds. One that does not exist is left out.
+pub(super) fn topics(admin: &Admin, names: &[impl AsRef<str>]) -> Result<Topics> {
+    let mut topics = Topics::new();
+    let mut existing = Vec::new();
+    for (name, topic) in names.iter().zip(admin.topics(names)?) {
+        match topic {
+            Ok(topic) => existing.push(topic),
+            Err(error) if matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::Config) => {}
+            Err(error) => _ = topics.insert(name.as_ref().into(), Err(error.to_string())),
+        }
+    }
+    // Asking about a partition with no leader would wait seconds for one.
+    let is_led = |topic: &TopicInfo, partition: &TopicPartition| !topic.leaderless.contains(&partition.partition);
+    let led = existing.iter().flat_map(|topic| topic.topic_partitions().filter(move |it| is_led(topic, it)));
+    let places = [At::Earliest, At::Latest(Isolation::Committed), At::Latest(Isolation::Uncommitted)];
+    let queries: Vec<_> = led.flat_map(|partition| places.map(|at| (partition.clone(), at))).collect();
+    let mut found = admin.list_offsets(&queries)?.into_iter().map(|found| match found {
+        Ok(found) => Ok(found.map_or(0, |found| found.offset)),
+        Err(error) => Err(error.reason().to_owned()),
+    });
+    for topic in &existing {
+        let extent = |partition: TopicPartition| {
+            let [start, stable, end] = places.map(|_| {
+                let answer = is_led(topic, &partition).then(|| found.next()).flatten();
+                answer.unwrap_or_else(|| Err("the partition has no leader".to_owned()))
+            });
+            let start = start?;
+            let stable = stable?.max(start);
+            Ok(Extent { start, stable, end: end?.max(stable) })
+        };
+        let partitions = topic.topic_partitions().map(extent).collect();
+        topics.insert(topic.name.clone(), Ok(TopicSample { id: topic_id(topic), partitions }));
+    }
+    Ok(topics)
+}
+
+/// The topics and partitions of a sample that could not be seen.
+pub(super) fn unseen_in(topics: &Topics) -> impl Iterator<Item = Unseen> {
+    topics.iter().filter_map(|(name, topic)| match topic {
+        Err(why) => Some(Unseen::new(format!("topic {name}"), why)),
+        Ok(topic) => {
+            let hidden: Vec<_> =
+                (0..).zip(&topic.partitions).filter_map(|(n, it)| Some((n, it.as_ref().err()?))).collect();
+            let numbers: Vec<_> = hidden.iter().take(10).map(|(number, _): &(i32, _)| number.to_string()).collect();
+            let more = if hidden.len() > numbers.len() { ",..." } else { "" };
+            Some(Unseen::new(format!("{name}:{}{more}", numbers.join(",")), hidden.first()?.1))
+        }
+    })
+}
