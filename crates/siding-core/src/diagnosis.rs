@@ -125,6 +125,13 @@ pub fn is_safe_to_parse(bytes: &[u8]) -> bool {
     simdutf8::basic::from_utf8(bytes).is_ok() && too_deep_at(bytes).is_none()
 }
 
+/// Runs a parser that checks the grammar of all of `bytes`, and does the rest of [`check_json`] around it.
+#[inline]
+pub fn parse_strictly<T>(bytes: &[u8], parse: impl FnOnce() -> Option<T>) -> Result<T, Diagnosis> {
+    let unexplained = Diagnosis { kind: Kind::Syntax("expected a value"), position: 0 };
+    is_safe_to_parse(bytes).then(parse).flatten().ok_or_else(|| diagnose(bytes).unwrap_or(unexplained))
+}
+
 /// Why `bytes` fail [`check_json`], if they do.
 #[cold]
 pub fn diagnose(bytes: &[u8]) -> Option<Diagnosis> {

@@ -154,7 +154,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// Kafka's own rule. librdkafka would take a name that starts with `^` as a pattern.
-pub(crate) fn check_topic_name(name: &str) -> Result<()> {
+pub fn check_topic_name(name: &str) -> Result<()> {
     let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     if (1..=249).contains(&name.len()) && name.bytes().all(legal) && name != "." && name != ".." {
         return Ok(());

@@ -21,7 +21,7 @@ mod reader;
 pub use admin::Admin;
 pub use connection::Connection;
 pub use embedded::Embedded;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, check_topic_name};
 pub use member::Member;
 pub use producer::{Delivery, Outgoing, Producer, ProducerOptions, Written};
 pub use reader::{Reader, Scanned};

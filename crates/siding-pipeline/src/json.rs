@@ -1,5 +1,7 @@
 //! Writing JSON text.
 
+use siding_core::{Failure, diagnosis};
+
 /// Appends `text` as a JSON string. Bytes beyond ASCII are copied as they are.
 #[inline]
 pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
@@ -22,4 +24,19 @@ pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
         }
     }
     out.push(b'"');
+}
+
+/// Appends a value without a line break in it, and `null` for a tombstone. Only JSON can lose its line breaks.
+#[inline]
+pub fn write_on_one_line(out: &mut Vec<u8>, value: Option<&[u8]>) -> Result<(), Failure> {
+    let value = value.unwrap_or(b"null");
+    if memchr::memchr2(b'\n', b'\r', value).is_none() {
+        out.extend_from_slice(value);
+    } else if diagnosis::is_json(value) {
+        // A string cannot hold a raw line break, so the spaces around one are indentation.
+        value.split(|&byte| byte == b'\n' || byte == b'\r').for_each(|line| out.extend_from_slice(line.trim_ascii()));
+    } else {
+        return Err(Failure::bad_record("the value is not JSON and has a line break, so it cannot be one line"));
+    }
+    Ok(())
 }

@@ -1,9 +1,17 @@
 //! Siding's pipeline files: decoders, steps and sinks.
+//!
+//! - [`file`](mod@file) is the file as it is written, and [`Definition`] is one that has been checked and can run.
+//! - [`jq`] and [`yaml`] also serve the commands that take a program or a file of their own.
 
+mod definition;
 pub mod file;
 pub mod jq;
 mod json;
+mod sinks;
+mod steps;
 mod suggest;
 #[cfg(test)]
 mod testing;
 pub mod yaml;
+
+pub use definition::Definition;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use jaq_json::Num;
 use jiter::{Jiter, JiterError, Peek};
-use siding_core::diagnosis::{self, Diagnosis, Kind, MAX_DEPTH};
+use siding_core::diagnosis::{self, Diagnosis, MAX_DEPTH};
 
 use super::budget;
 use super::need::Need;
@@ -17,14 +17,11 @@ pub fn read(json: &[u8], need: &Need) -> Result<Value, Diagnosis> {
     if let Need::Nothing = need {
         return Ok(Value::Null);
     }
-    let parse = || {
+    diagnosis::parse_strictly(json, || {
         let source = Text::from(json);
         let mut reader = Reader { parser: Jiter::new(&source), source: &source };
         let value = reader.parser.peek().and_then(|next| reader.value(next, need)).ok()?;
         reader.parser.finish().ok().map(|()| value)
-    };
-    diagnosis::is_safe_to_parse(json).then(parse).flatten().ok_or_else(|| {
-        diagnosis::diagnose(json).unwrap_or(Diagnosis { kind: Kind::Syntax("expected a value"), position: 0 })
     })
 }
 

@@ -1,0 +1,65 @@
+//! From a pipeline file to a pipeline.
+
+use std::path::Path;
+
+use siding::sink::Sink;
+use siding::{Connection, Pipeline};
+
+use crate::file::{Decode, PipelineFile};
+use crate::sinks;
+use crate::steps::{Chain, Decoding};
+use crate::yaml::{Document, Error};
+
+/// A pipeline file that has been checked, with its steps compiled. Nothing has been contacted or written yet.
+pub struct Definition {
+    pub file: PipelineFile,
+    /// As the file has it. Change it to override the file.
+    pub connection: Connection,
+    steps: Chain,
+    sink: Sink,
+}
+
+impl Definition {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::new(Document::read(path)?)
+    }
+
+    pub fn new(document: Document) -> Result<Self, Error> {
+        let file: PipelineFile = document.parse()?;
+        file.check(&document)?;
+        Ok(Self {
+            connection: file.kafka.connection(&document)?,
+            steps: Chain::new(&file, decoding(&file.decode, &document)?, &document)?,
+            sink: sinks::build(&file, &document)?,
+            file,
+        })
+    }
+
+    pub fn into_pipeline(self) -> Pipeline {
+        let file = self.file;
+        let mut builder = Pipeline::builder(&file.name)
+            .connection(self.connection)
+            .group(file.group())
+            .topics(&file.source.topics)
+            .start(file.source.start)
+            .order(file.source.order)
+            .retry(file.retry.settings())
+            .dead_letters(file.dead_letter.settings())
+            .alerts(file.alerts)
+            .steps(self.steps);
+        if let Some(timeout) = file.shutdown_timeout {
+            builder = builder.shutdown_timeout(timeout.0);
+        }
+        if let Some(address) = file.listen {
+            builder = builder.listen(address.0);
+        }
+        builder.sink(self.sink)
+    }
+}
+
+fn decoding(decode: &Decode, _document: &Document) -> Result<Decoding, Error> {
+    Ok(match decode {
+        Decode::Json => Decoding::Json,
+        Decode::Raw => Decoding::Raw,
+    })
+}
