@@ -7,11 +7,13 @@ mod definition;
 pub mod file;
 pub mod jq;
 mod json;
+mod secrets;
 mod sinks;
 mod steps;
 mod suggest;
 #[cfg(test)]
 mod testing;
+mod tls;
 pub mod yaml;
 
 pub use definition::Definition;

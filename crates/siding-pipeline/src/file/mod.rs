@@ -1,5 +1,6 @@
 //! The pipeline file, as it is written. The comments on its fields are also the JSON Schema's descriptions.
 
+mod http;
 mod rules;
 mod sink;
 
@@ -14,6 +15,8 @@ use siding::monitor::Alerts;
 use siding::{Connection, DeadLetters, IfUnavailable, Order, Start};
 use siding_core::units::HumanDuration;
 
+pub use self::http::{Batch, BatchFormat, ClientAuth, HttpSink, OAuth2, Rate};
+pub(crate) use self::rules::check_duration;
 pub use self::sink::{FileFormat, FileSink, KafkaSink, Sink};
 use crate::jq::Program;
 use crate::steps::Path;
@@ -53,6 +56,11 @@ impl PipelineFile {
 
     pub fn dead_letter_topic(&self) -> String {
         self.dead_letter.topic.clone().unwrap_or_else(|| format!("{}.dlq", self.name))
+    }
+
+    /// Whether every value that reaches the sink is JSON.
+    pub(crate) fn sends_json(&self) -> bool {
+        !matches!(self.decode, Decode::Raw) || self.steps.iter().any(|step| !matches!(step, Step::Filter(_)))
     }
 
     pub fn output_topic(&self) -> Option<&str> {

@@ -76,7 +76,7 @@ impl PipelineFile {
     }
 }
 
-fn check_duration(document: &Document, keys: &[&str], duration: Option<HumanDuration>) -> Result<(), Error> {
+pub fn check_duration(document: &Document, keys: &[&str], duration: Option<HumanDuration>) -> Result<(), Error> {
     match duration {
         Some(HumanDuration(duration)) if !(SHORTEST..=DAY).contains(&duration) => {
             Err(document.error(keys, "expected a duration from 1ms to 1d"))

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::HttpSink;
+
 /// Where records end up.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sink {
+    Http(Box<HttpSink>),
     /// A topic of the same cluster. Keys, headers and timestamps are kept.
     Kafka(KafkaSink),
     File(Box<FileSink>),

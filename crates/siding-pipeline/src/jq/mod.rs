@@ -84,12 +84,31 @@ impl Program {
 
     /// The program's output as compact JSON, if it has one. Several outputs are an error.
     pub fn map(&self, json: &[u8], variables: &Variables<'_>) -> Result<Option<Vec<u8>>, Error> {
-        self.run(json, variables, |mut outputs| {
-            let Some(output) = outputs.next().transpose().map_err(failed)? else { return Ok(None) };
-            if outputs.next().transpose().map_err(failed)?.is_some() {
-                return Err(Error::Failed("the program gave several results; wrap it in [ ] to make one array".into()));
-            }
+        self.run(json, variables, |outputs| {
+            let Some(output) = at_most_one(outputs)? else { return Ok(None) };
             json::write_strict(&output, json.len().min(4096)).map(Some).map_err(|why| Error::Failed(why.into()))
+        })
+    }
+
+    /// Gives `take` the program's one output, which must be a string, a number or a boolean, as text.
+    pub(crate) fn text(
+        &self,
+        json: &[u8],
+        variables: &Variables<'_>,
+        take: impl FnOnce(&[u8]) -> Result<(), &'static str>,
+    ) -> Result<(), Error> {
+        self.run(json, variables, |outputs| {
+            let taken = match at_most_one(outputs)? {
+                Some(Value::Text(text)) => take(&text),
+                Some(scalar @ (Value::Number(_) | Value::Bool(_))) => {
+                    json::write_strict(&scalar, 24).and_then(|it| take(&it))
+                }
+                Some(other) => {
+                    return Err(Error::Failed(format!("the result is {other}; expected a string or a number")));
+                }
+                None => Err("the program gave no result"),
+            };
+            taken.map_err(|why| Error::Failed(why.into()))
         })
     }
 
@@ -147,6 +166,14 @@ const VARIABLES: [(&str, Variable); 6] = [
 
 fn text_or_null(bytes: Option<&[u8]>) -> Value {
     bytes.map_or(Value::Null, Value::text)
+}
+
+fn at_most_one(mut outputs: ValXs<'_, Value>) -> Result<Option<Value>, Error> {
+    let first = outputs.next().transpose().map_err(failed)?;
+    if first.is_some() && outputs.next().transpose().map_err(failed)?.is_some() {
+        return Err(Error::Failed("the program gave several results; wrap it in [ ] to make one array".into()));
+    }
+    Ok(first)
 }
 
 fn failed(exception: jaq_core::Exn<'_, Value>) -> Error {

@@ -113,7 +113,7 @@ impl Step {
 }
 
 #[cold]
-fn not_json(diagnosis: Diagnosis) -> Failure {
+pub fn not_json(diagnosis: Diagnosis) -> Failure {
     Failure::because(Reason::DeserializationError, diagnosis.to_string())
 }
 

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use self::tree::{Content, Node, Position};
+use crate::secrets::Secrets;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -32,8 +33,8 @@ pub struct Document {
 struct Source {
     path: PathBuf,
     text: String,
-    /// The variables that were filled in, with their content.
-    variables: Vec<(String, String)>,
+    /// The content of the variables that were filled in.
+    secrets: Secrets,
 }
 
 /// A problem on its way to becoming an [`Error`].
@@ -69,7 +70,9 @@ impl Document {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
         let mut variables = variables::Variables::new(lookup);
         let root = tree::parse(&text, &mut variables);
-        let source = Source { path: path.into(), text, variables: variables.used };
+        let mut secrets = Secrets::default();
+        variables.used.iter().for_each(|(name, content)| secrets.add_variable(name, content));
+        let source = Source { path: path.into(), text, secrets };
         Ok(Self { root: root.map_err(|problem| source.explain(problem))?, source })
     }
 
@@ -90,6 +93,10 @@ impl Document {
             node = child;
         }
         self.source.explain(Problem::at(node.at, message.to_string()))
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.source.secrets
     }
 
     /// A path that the file gives, as seen from the working directory.
@@ -116,11 +123,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String, String> {
 }
 
 impl Source {
-    fn explain(&self, Problem { mut message, at }: Problem) -> Error {
-        for (name, content) in self.variables.iter().filter(|(_, content)| content.len() >= 4) {
-            let escaped = content.escape_debug().to_string();
-            message = message.replace(content, &format!("${{{name}}}")).replace(&escaped, &format!("${{{name}}}"));
-        }
+    fn explain(&self, Problem { message, at }: Problem) -> Error {
+        let message = self.secrets.conceal(&message);
         let name = self.path.display();
         let Some(Position { line, column }) = at else { return Error(format!("{name}: {message}")) };
         let mut text = format!("{name}:{line}:{}: {message}", column + 1);
