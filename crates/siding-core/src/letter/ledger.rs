@@ -1,0 +1,202 @@
+//! The entries of `<topic>.ledger`, and what they add up to.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Extents, LetterSet, Retention};
+use crate::Offset;
+
+/// It rises only with a change that older readers would misread. New kinds and fields leave it alone.
+pub const VERSION: u32 = 1;
+/// With the longest offsets this keeps an entry under 100 KB.
+const MOST_RANGES: usize = 2000;
+const MAX_TEXT_BYTES: usize = 4096;
+
+/// What was done. A new kind needs a variant here and an arm in [`Action::resolves`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    /// The letters were sent through Kafka to these topics.
+    Replayed {
+        to: Vec<String>,
+        /// How they were repaired on the way.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        map: Option<String>,
+    },
+    /// The letters repeat others that were replayed.
+    Duplicate,
+    Discarded,
+    /// A group was moved past these offsets of a source partition, both included.
+    Skipped {
+        group: String,
+        topic: String,
+        partition: i32,
+        first: Offset,
+        last: Offset,
+    },
+    /// A kind that a later version writes. It resolves nothing.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Action {
+    pub fn resolves(&self) -> bool {
+        match self {
+            Self::Replayed { .. } | Self::Duplicate | Self::Discarded => true,
+            Self::Skipped { .. } | Self::Unknown => false,
+        }
+    }
+}
+
+/// Who did something, and why. All entries of one command share it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Signature {
+    /// Tells one run of a command from another.
+    pub run: String,
+    pub by: String,
+    pub why: Option<String>,
+}
+
+/// One record of the ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub version: u32,
+    #[serde(flatten)]
+    pub action: Action,
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// Milliseconds since the epoch.
+    pub at: i64,
+    /// The id of the dead-letter topic, where the broker gives one.
+    #[serde(default)]
+    pub topic_id: Option<String>,
+    /// How many letters it is about. Its ranges may also span offsets that hold no letter.
+    #[serde(default)]
+    pub count: u64,
+    #[serde(default)]
+    pub letters: LetterSet,
+}
+
+impl Entry {
+    /// The entries that record an action, each small enough for one message. See [`LetterSet::bridging`] for `gaps`.
+    pub fn recording(
+        action: &Action,
+        letters: &LetterSet,
+        gaps: &LetterSet,
+        signature: &Signature,
+        topic_id: Option<&str>,
+        now_ms: i64,
+    ) -> Vec<Self> {
+        let (mut action, mut signature) = (action.clone(), signature.clone());
+        let map = if let Action::Replayed { map, .. } = &mut action { map.as_mut() } else { None };
+        for text in [Some(&mut signature.by), signature.why.as_mut(), map].into_iter().flatten() {
+            text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+        }
+        let parts = if letters.is_empty() { vec![LetterSet::default()] } else { letters.split(MOST_RANGES) };
+        let entry = |part: LetterSet| Self {
+            version: VERSION,
+            action: action.clone(),
+            signature: signature.clone(),
+            at: now_ms,
+            topic_id: topic_id.map(str::to_owned),
+            count: part.len(),
+            letters: part.bridging(gaps),
+        };
+        parts.into_iter().map(entry).collect()
+    }
+
+    /// `None` for what is not an entry that this version can read.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice::<Self>(bytes).ok().filter(|entry| entry.version == VERSION)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("an entry is plain data")
+    }
+
+    /// Whether it is about this topic, and not an earlier one of the same name.
+    pub fn is_about(&self, topic_id: Option<&str>) -> bool {
+        self.topic_id.as_deref().zip(topic_id).is_none_or(|(written, current)| written == current)
+    }
+}
+
+/// Which letters of a topic are resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resolutions {
+    pub resolved: LetterSet,
+    /// The part of them that went through Kafka.
+    pub replayed: LetterSet,
+}
+
+impl Resolutions {
+    pub fn apply(&mut self, entry: &Entry) {
+        if entry.action.resolves() {
+            self.resolved.add(&entry.letters);
+        }
+        if matches!(entry.action, Action::Replayed { .. }) {
+            self.replayed.add(&entry.letters);
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.resolved.add(&other.resolved);
+        self.replayed.add(&other.replayed);
+    }
+
+    /// What has been deleted from a topic that now holds these offsets.
+    pub fn retention(&self, retention_ms: Option<i64>, extents: &Extents) -> Retention {
+        let deleted: u64 = extents.values().map(|extent| extent.start.max(0) as u64).sum();
+        let resolved: u64 =
+            extents.iter().map(|(&partition, extent)| self.resolved.count_below(partition, extent.start)).sum();
+        Retention { ms: retention_ms, deleted, lost: deleted - resolved }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = r#"{"version":1,"kind":"replayed","to":["prices"],"run":"r1","by":"ops@host","why":"fixed","at":5,"topic_id":"abc","count":3,"letters":[{"partition":2,"offsets":[[0,1],[7,7]]}]}"#;
+
+    #[test]
+    fn the_stored_form_is_fixed() {
+        let signature = Signature { run: "r1".into(), by: "ops@host".into(), why: Some("fixed".into()) };
+        let action = Action::Replayed { to: vec!["prices".into()], map: None };
+        let letters = [(2, 0..2), (2, 7..8)].into_iter().collect();
+        let entries = Entry::recording(&action, &letters, &LetterSet::default(), &signature, Some("abc"), 5);
+        assert_eq!(str::from_utf8(&entries[0].encode()), Ok(SAMPLE));
+        assert_eq!(Entry::decode(SAMPLE.as_bytes()).as_slice(), entries);
+        assert_eq!([Some("abc"), Some("new"), None].map(|id| entries[0].is_about(id)), [true, false, true]);
+    }
+
+    #[test]
+    fn unknown_fields_are_ignored_and_unknown_kinds_resolve_nothing() {
+        let resolved = |text: String| {
+            let mut resolutions = Resolutions::default();
+            resolutions.apply(&Entry::decode(text.as_bytes())?);
+            Some(resolutions.resolved.len())
+        };
+        assert_eq!(resolved(SAMPLE.replace("\"at\"", "\"new\":{},\"at\"")), Some(3));
+        assert_eq!(resolved(SAMPLE.replace("replayed", "pondered")), Some(0));
+        assert_eq!(resolved(SAMPLE.replace("\"version\":1", "\"version\":2")), None);
+    }
+
+    #[test]
+    fn scattered_letters_are_split_to_fit_a_message() {
+        let letters: LetterSet = (1..9000).map(|n| (0, Offset::MAX - 3 * n..Offset::MAX - 3 * n + 1)).collect();
+        let none = LetterSet::default();
+        let entries = Entry::recording(&Action::Discarded, &letters, &none, &Signature::default(), None, 0);
+        assert!(entries.iter().all(|entry| entry.encode().len() < 100_000));
+
+        let mut resolutions = Resolutions::default();
+        entries.iter().for_each(|entry| resolutions.apply(entry));
+        assert_eq!(resolutions.resolved, letters);
+    }
+
+    #[test]
+    fn only_what_was_deleted_unresolved_is_lost() {
+        let resolutions = Resolutions { resolved: [(0, 4..20)].into_iter().collect(), ..Resolutions::default() };
+        let retention = resolutions.retention(None, &[(0, 10..30), (1, 2..2)].into());
+        assert_eq!((retention.deleted, retention.lost), (12, 6));
+    }
+}
