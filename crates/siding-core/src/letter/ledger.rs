@@ -145,10 +145,12 @@ impl Resolutions {
 
     /// What has been deleted from a topic that now holds these offsets.
     pub fn retention(&self, retention_ms: Option<i64>, extents: &Extents) -> Retention {
-        let deleted: u64 = extents.values().map(|extent| extent.start.max(0) as u64).sum();
-        let resolved: u64 =
-            extents.iter().map(|(&partition, extent)| self.resolved.count_below(partition, extent.start)).sum();
-        Retention { ms: retention_ms, deleted, lost: deleted - resolved }
+        let deleted: u64 = extents.values().map(|extent| extent.start.max(0) as u64).fold(0, u64::saturating_add);
+        let resolved: u64 = extents
+            .iter()
+            .map(|(&partition, extent)| self.resolved.count_below(partition, extent.start))
+            .fold(0, u64::saturating_add);
+        Retention { ms: retention_ms, deleted: Some(deleted), lost: Some(deleted - resolved) }
     }
 }
 
@@ -197,6 +199,6 @@ mod tests {
     fn only_what_was_deleted_unresolved_is_lost() {
         let resolutions = Resolutions { resolved: [(0, 4..20)].into_iter().collect(), ..Resolutions::default() };
         let retention = resolutions.retention(None, &[(0, 10..30), (1, 2..2)].into());
-        assert_eq!((retention.deleted, retention.lost), (12, 6));
+        assert_eq!((retention.deleted, retention.lost), (Some(12), Some(6)));
     }
 }

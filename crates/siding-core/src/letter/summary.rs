@@ -17,15 +17,15 @@ use super::{CauseId, Extents, Letter, LetterSet, Place};
 /// The index is given up beyond this many letters, which is 48 MB.
 const MOST_INDEXED: usize = 6_000_000;
 
-/// What a topic's retention is, and what it has done.
+/// What a topic's retention is, and what it has done. An archive knows none of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Retention {
     /// -1 for no limit.
     pub ms: Option<i64>,
     /// How many offsets lie below the topic's first ones.
-    pub deleted: u64,
+    pub deleted: Option<u64>,
     /// The part of them that was never resolved.
-    pub lost: u64,
+    pub lost: Option<u64>,
 }
 
 /// What a [`Summary`] has counted. Times are milliseconds since the epoch.
