@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use siding_kafka::Connection;
 
 use crate::exit::usage;
+use crate::output::shell_word;
 
 const BROKERS_VARIABLE: &str = "SIDING_BROKERS";
 
@@ -29,6 +30,13 @@ impl ConnectionArgs {
         let mut connection = Connection::default();
         self.apply_to(&mut connection)?;
         Ok(connection)
+    }
+
+    /// These options again, for a command that is suggested. `-X` is left out, since it may hold a password.
+    pub fn as_typed(&self) -> String {
+        let brokers = self.bootstrap_server.iter().map(|brokers| format!(" -b {}", shell_word(brokers)));
+        let file = self.command_config.iter().map(|path| format!(" -F {}", shell_word(&path.to_string_lossy())));
+        brokers.chain(file).collect()
     }
 
     /// Overrides a file's connection with what was given. `SIDING_BROKERS` counts only if nothing else names brokers.

@@ -4,6 +4,7 @@ mod commands;
 mod connection;
 mod console;
 mod exit;
+mod letters;
 mod logs;
 mod output;
 

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
 use serde::{Deserialize, Serialize};
 
 use super::{Extents, Letter};
@@ -137,7 +137,7 @@ impl FromStr for Moment {
         // Reports print times with this ending, and people paste them back.
         let text = text.strip_suffix(" UTC").unwrap_or(&text);
         let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok().filter(|_| !text.contains('['))?).ok();
-        let exact = text.parse::<Timestamp>().ok().or_else(|| Some(text.parse::<Zoned>().ok()?.timestamp()));
+        let exact = text.parse::<Timestamp>().ok();
         let ago = || text.strip_suffix("ago").unwrap_or(text).parse().ok().map(Self::Ago);
         exact.or_else(in_utc).map(Self::At).or_else(ago).ok_or_else(|| {
             format!("{typed:?} is not a time; write 2025-11-01, 2025-11-01T09:30:00+01:00, or 2h or 7d for so long ago")

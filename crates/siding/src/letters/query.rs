@@ -41,8 +41,8 @@ pub struct Program<T> {
 }
 
 impl<T> Program<T> {
-    pub fn new(text: &str, run: impl Fn(&Payload<'_>) -> Result<T, Failure> + Send + Sync + 'static) -> Self {
-        Self { text: text.to_owned(), run: Arc::new(run) }
+    pub fn new(text: String, run: impl Fn(&Payload<'_>) -> Result<T, Failure> + Send + Sync + 'static) -> Self {
+        Self { text, run: Arc::new(run) }
     }
 
     /// Runs it on a letter's original record. The inner error says why that record has no result.

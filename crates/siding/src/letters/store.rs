@@ -53,9 +53,13 @@ impl<'a> Store<'a> {
         Ok(Self { topic, ledger, ledger_problem, shelf: Shelf::Kafka(reader) })
     }
 
-    /// An archive, whose letters are resolved if they were when it was written.
-    pub fn archive(path: &Path) -> Result<Self> {
+    /// An archive, whose letters are resolved if they were when it was written. It must be of the topic named, if any.
+    pub fn archive(path: &Path, name: Option<&str>) -> Result<Self> {
         let archive::Head { topic, topic_id, extents, resolutions, .. } = archive::Reader::open(path)?.head;
+        if let Some(name) = name.filter(|name| *name != topic) {
+            let path = path.display();
+            return Err(Error::Usage(format!("{path} holds letters of `{topic}`, not `{name}`; leave the topic out")));
+        }
         let mut ledger = Ledger::new(&topic, topic_id.clone());
         ledger.resolutions = resolutions;
         let topic = LetterTopic { name: topic, id: topic_id, extents, ..LetterTopic::default() };
