@@ -14,6 +14,7 @@ mod suggest;
 #[cfg(test)]
 mod testing;
 mod tls;
+pub mod watch;
 pub mod yaml;
 
 pub use definition::Definition;

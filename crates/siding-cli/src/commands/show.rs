@@ -91,7 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(Status::Fine)
 }
 
-fn split_address(text: &str) -> anyhow::Result<(&str, Option<Place>)> {
+pub(super) fn split_address(text: &str) -> anyhow::Result<(&str, Option<Place>)> {
     let Some((topic, place)) = text.split_once(':') else { return Ok((text, None)) };
     let place = place.split_once(':').and_then(|(partition, offset)| {
         Some(Place { partition: partition.parse().ok()?, offset: offset.parse().ok().filter(|&offset| offset >= 0)? })

@@ -4,6 +4,7 @@ use std::io;
 
 use serde_json::{Value, json};
 use siding::monitor::{self, GroupFilter, Stuck};
+use siding_core::health::Unseen;
 use siding_core::health::groups::{GroupReport, PartitionReport, Stall};
 use siding_core::units::HumanDuration;
 
@@ -46,14 +47,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else {
         print(&found, args.window)?;
     }
-    for unseen in &found.unseen {
-        tracing::error!("cannot see {}: {}", safe(&unseen.what), safe(&unseen.why));
+    Ok(conclude(found.groups.iter().flat_map(stalls).next().is_some(), &found.unseen))
+}
+
+/// Logs what could not be seen, which is never reported as healthy.
+pub(super) fn conclude(has_findings: bool, unseen: &[Unseen]) -> Status {
+    unseen.iter().for_each(|it| tracing::error!("cannot see {}: {}", safe(&it.what), safe(&it.why)));
+    match (has_findings, unseen) {
+        (true, _) => Status::Findings,
+        (false, []) => Status::Fine,
+        (false, _) => Status::Failed,
     }
-    Ok(match (found.groups.iter().flat_map(stalls).next(), found.unseen.is_empty()) {
-        (Some(_), _) => Status::Findings,
-        (None, true) => Status::Fine,
-        (None, false) => Status::Failed,
-    })
 }
 
 /// The error with its exit status.
@@ -91,12 +95,11 @@ fn to_json(found: &Stuck) -> Value {
             })
         })
     });
-    let unseen = found.unseen.iter().map(|unseen| json!({"what": unseen.what, "why": unseen.why}));
     json!({
         "stuck": stuck.collect::<Value>(),
         "groups": found.groups.len(),
         "partitions": partitions_seen(found),
-        "unseen": unseen.collect::<Value>(),
+        "unseen": found.unseen,
     })
 }
 

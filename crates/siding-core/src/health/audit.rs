@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::groups::{GroupReport, PartitionReport};
+use super::{count, shell_word};
 use crate::envelope;
 use crate::units::{ByteSize, HumanDuration};
 
@@ -166,12 +168,73 @@ pub fn lost_letters(name: &str, lost: u64) -> Option<Finding> {
     (lost > 0).then(|| {
         Finding::new(
             name,
-            format!("{} already lost: Kafka deleted them unresolved", super::count(lost, "letter")),
+            format!("{} already lost: Kafka deleted them unresolved", count(lost, "letter")),
             format!(
                 "recover them from the source or its producer, and save the rest: siding export {name} -o {name}.siding"
             ),
         )
     })
+}
+
+/// One finding for each topic whose records Kafka deleted before the group read them.
+pub fn lost_records(group: &GroupReport) -> Vec<Finding> {
+    let topics = group.partitions.chunk_by(|a, b| a.partition.topic == b.partition.topic);
+    let finding = |partitions: &[PartitionReport]| {
+        // A gap of one is what a transaction's marker leaves.
+        let gaps = partitions.iter().filter_map(|it| Some(it.start? - it.committed?).filter(|&gap| gap > 1));
+        let (topic, lost) = (&partitions[0].partition.topic, gaps.sum::<i64>() as u64);
+        (lost > 0).then(|| {
+            Finding::new(
+                &group.name,
+                format!(
+                    "{} of {topic} already lost: Kafka deleted them before this group read them",
+                    count(lost, "record")
+                ),
+                "recover them from their producer and restart the consumer, or delete the group if nobody needs it",
+            )
+        })
+    };
+    topics.filter_map(finding).collect()
+}
+
+pub fn no_dead_letter_topic(source: &str) -> Finding {
+    Finding::new(
+        source,
+        "its dead-letter topic is missing, or cannot be told by its name or its letters",
+        format!("create one, or name it: siding audit DEAD_LETTER_TOPIC --source {source}"),
+    )
+}
+
+pub fn owed_with_no_topic(group: &str, usual_name: &str, owed: u64) -> Finding {
+    Finding::new(
+        usual_name,
+        format!(
+            "the pipeline {group} owes {}, and a topic of this default name is missing",
+            count(owed, "dead letter")
+        ),
+        format!(
+            "create its dead-letter topic; `siding check` on its file says how, and `siding stuck {}` what it owes",
+            shell_word(group)
+        ),
+    )
+}
+
+/// What is left of a dead-letter topic's name without the word that makes it one, best guess first.
+pub fn stems(name: &str) -> impl Iterator<Item = String> {
+    const SEPARATORS: [char; 3] = ['.', '-', '_'];
+    const WORDS: [&str; 6] = ["dead-letters", "dead-letter", "dead_letter", "deadletter", "dlq", "dlt"];
+    let lower = name.to_ascii_lowercase();
+    let around = WORDS.iter().find_map(|word| lower.rfind(word).map(|at| (&name[..at], &name[at + word.len()..])));
+    let stems = around.map(|(before, after)| {
+        let before = before.trim_end_matches(SEPARATORS);
+        [format!("{before}{after}").trim_matches(SEPARATORS).to_owned(), before.to_owned()]
+    });
+    stems.into_iter().flatten().filter(|stem| !stem.is_empty())
+}
+
+/// The topic that a dead-letter topic is named after. `topics` are sorted.
+pub fn source_by_name<'a>(name: &str, topics: &'a [String]) -> Option<&'a str> {
+    stems(name).find_map(|stem| Some(&*topics[topics.binary_search(&stem).ok()?]))
 }
 
 pub fn ledger_topic(topic: &TopicSettings) -> Option<Finding> {
@@ -225,6 +288,14 @@ mod tests {
             let letters = TopicSettings { retention_ms, ..topic("dlq", 0, envelope::max_message_bytes_for(1000)) };
             assert_eq!(dead_letter_topic(&letters, &[source]), []);
         }
+    }
+
+    #[test]
+    fn a_dead_letter_topic_is_traced_to_the_topic_that_it_is_named_after() {
+        let topics = ["events", "orders", "orders.v1"].map(str::to_owned);
+        let source = |name| source_by_name(name, &topics);
+        assert_eq!(["orders.DLT", "dlq-orders", "orders_dead_letter"].map(source), [Some("orders"); 3]);
+        assert_eq!(["orders.dlq.v1", "events.dlq.v1", "dlq"].map(source), [Some("orders.v1"), Some("events"), None]);
     }
 
     #[test]

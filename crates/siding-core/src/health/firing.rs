@@ -16,9 +16,10 @@ pub struct Episode {
 }
 
 /// Something that should be watched and cannot be seen.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Unseen {
     /// The `topic` or `group` label of something that the user named. All else shares one alert.
+    #[serde(skip)]
     pub named: Option<(&'static str, String)>,
     pub what: String,
     pub why: String,

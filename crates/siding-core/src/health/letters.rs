@@ -97,7 +97,8 @@ impl Arrivals {
 /// A cause that has unresolved letters.
 #[derive(Clone, Debug)]
 pub struct Unresolved {
-    pub id: String,
+    /// `None` for the rest of a reason, when there are thousands of causes.
+    pub id: Option<String>,
     pub reason: String,
     pub pattern: String,
     pub count: u64,
@@ -190,9 +191,10 @@ impl Facts<'_> {
         overdue.into_iter().take(MAX_TICKETS).map(move |(age_ms, cause)| {
             let summary = format!("{} has {} of one cause", self.topic, count(cause.count, "unresolved letter"));
             let evidence = format!("{}: {}. The oldest is {} old.{more}", cause.reason, cause.pattern, span(age_ms));
-            let command = format!("siding show {} --cause {} --limit 1", self.topic, cause.id);
+            let (label, value) = cause.id.as_ref().map_or(("reason", &cause.reason), |id| ("cause", id));
+            let command = format!("siding show {} --{label} {} --limit 1", self.topic, shell_word(value));
             let alert = Alert::page(AlertName::DeadLettersUnresolved, summary, evidence, command);
-            alert.severity(Severity::Ticket).label("cause", &cause.id)
+            alert.severity(Severity::Ticket).label(label, value)
         })
     }
 
@@ -298,7 +300,8 @@ mod tests {
     fn old_letters_get_a_ticket_and_then_a_page_before_retention_takes_them() {
         let severities = |age_days: f64| {
             let oldest_ms = Some(NOW - (age_days * DAY_MS as f64) as i64);
-            let causes = &[Unresolved { id: "c".into(), reason: "r".into(), pattern: "p".into(), count: 1, oldest_ms }];
+            let causes =
+                &[Unresolved { id: Some("c".into()), reason: "r".into(), pattern: "p".into(), count: 1, oldest_ms }];
             let (arrivals, volumes) = (&Arrivals::default(), &BTreeMap::new());
             let facts = Facts {
                 topic: "dlq",

@@ -76,9 +76,13 @@ impl Volume {
     }
 
     /// Nothing is known from a single sample, which cannot show whether timestamps are to be believed.
+    pub fn can_count(&self) -> bool {
+        self.seen.len() > 1
+    }
+
     pub fn counts(&self, marks: &BTreeMap<i64, Mark>, settings: &Alerts) -> Counts {
         let (Some(&(began_ms, ends_then)), Some(&(now_ms, ends)), true) =
-            (self.seen.front(), self.seen.back(), self.seen.len() > 1)
+            (self.seen.front(), self.seen.back(), self.can_count())
         else {
             return Counts::default();
         };

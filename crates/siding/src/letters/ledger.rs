@@ -169,7 +169,7 @@ impl Ledger {
 
 /// Calls `send` until the producer's queue takes the record.
 #[inline]
-pub(super) fn when_there_is_room(
+pub(crate) fn when_there_is_room(
     producer: &mut Producer,
     reports: &mut Vec<Delivery>,
     mut send: impl FnMut(&mut Producer) -> siding_kafka::Result<()>,

@@ -17,6 +17,7 @@ mod topic;
 
 pub use control::{Control, Progress, Stage};
 pub use export::{export, export_file};
+pub(crate) use ledger::when_there_is_room;
 pub use ledger::{Ledger, signature};
 pub use query::{Payload, Program, Query, Unjudged};
 pub use store::Store;

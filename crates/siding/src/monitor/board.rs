@@ -5,10 +5,11 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use siding_core::health::groups::GroupReport;
-use siding_core::health::{Alert, Alerts, Episode, Firing, Severity, Unseen};
+use siding_core::health::{Alert, Alerts, Episode, Finding, Firing, Severity, Unseen};
 
 use super::notify::Outbox;
-use super::now_ms;
+use super::tail::WatchedTopic;
+use crate::letters::now_ms;
 
 /// What the monitor last saw. It is cheap to clone.
 #[derive(Clone, Default)]
@@ -19,6 +20,12 @@ pub struct State {
     pub groups: Arc<Vec<GroupReport>>,
     /// When groups were last sampled. `None` until they have been.
     pub groups_at_ms: Option<i64>,
+    /// Dead-letter topics by name, including those whose first scan is still under way.
+    pub letters: Arc<BTreeMap<String, WatchedTopic>>,
+    /// When the dead-letter topics were last looked at. `None` until they have been.
+    pub letters_at_ms: Option<i64>,
+    /// What `audit` would say of the topics and groups that are watched.
+    pub findings: Arc<Vec<Finding>>,
     /// What could not be seen in the latest round, whether or not that has lasted long enough to page.
     pub unseen: Arc<Vec<Unseen>>,
     /// When the rules that have waited longest were last evaluated.
@@ -28,8 +35,9 @@ pub struct State {
 /// Each has a thread of its own, so that a long scan of letters cannot delay a page for a stuck partition.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Part {
-    Groups,
     Pipeline,
+    Groups,
+    Topics,
 }
 
 struct Post {
@@ -44,13 +52,21 @@ struct Posted {
     firing: Firing,
 }
 
+#[derive(Default)]
+struct Requests {
+    stop: bool,
+    refresh: bool,
+}
+
 pub(super) struct Board {
     pub settings: Alerts,
     pub outboxes: Vec<Outbox>,
+    /// False when only the pipeline of this process is watched.
+    pub watches_cluster: bool,
     posted: Mutex<Posted>,
     state: Mutex<State>,
-    stopping: Mutex<bool>,
-    stop_signal: Condvar,
+    requests: Mutex<Requests>,
+    requested: Condvar,
 }
 
 /// A thread that panicked must not take the others' alerts with it.
@@ -59,9 +75,9 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Board {
-    pub fn new(settings: Alerts, outboxes: Vec<Outbox>) -> Self {
-        let (posted, state, stopping, stop_signal) = Default::default();
-        Self { settings, outboxes, posted, state, stopping, stop_signal }
+    pub fn new(settings: Alerts, outboxes: Vec<Outbox>, watches_cluster: bool) -> Self {
+        let (posted, state, requests, requested) = Default::default();
+        Self { settings, outboxes, watches_cluster, posted, state, requests, requested }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -96,22 +112,41 @@ impl Board {
     }
 
     pub fn stop(&self) {
-        *lock(&self.stopping) = true;
-        self.stop_signal.notify_all();
+        lock(&self.requests).stop = true;
+        self.requested.notify_all();
+    }
+
+    pub fn refresh(&self) {
+        lock(&self.requests).refresh = true;
+        self.requested.notify_all();
     }
 
     /// False once the monitor is stopping.
     pub fn sleep(&self, duration: Duration) -> bool {
-        let woken = self.stop_signal.wait_timeout_while(lock(&self.stopping), duration, |stopping| !*stopping);
-        !*woken.unwrap_or_else(PoisonError::into_inner).0
+        self.wait(duration, false)
+    }
+
+    fn wait(&self, duration: Duration, until_refresh: bool) -> bool {
+        let goes_on = |it: &mut Requests| !(it.stop || (until_refresh && std::mem::take(&mut it.refresh)));
+        let woken = self.requested.wait_timeout_while(lock(&self.requests), duration, goes_on);
+        !woken.unwrap_or_else(PoisonError::into_inner).0.stop
     }
 
     /// Calls `round` now and then once a period, however long each call takes, until the monitor stops.
-    pub fn every(&self, period: Duration, mut round: impl FnMut()) {
+    pub fn every(&self, period: Duration, round: impl FnMut()) {
+        self.repeat(period, false, round);
+    }
+
+    /// Like [`every`](Self::every), and also after each [`refresh`](Self::refresh).
+    pub fn every_or_on_request(&self, period: Duration, round: impl FnMut()) {
+        self.repeat(period, true, round);
+    }
+
+    fn repeat(&self, period: Duration, on_request: bool, mut round: impl FnMut()) {
         loop {
             let began = Instant::now();
             round();
-            if !self.sleep(period.saturating_sub(began.elapsed())) {
+            if !self.wait(period.saturating_sub(began.elapsed()), on_request) {
                 return;
             }
         }

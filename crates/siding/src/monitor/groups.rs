@@ -13,12 +13,13 @@ use siding_kafka::{Admin, Connection};
 use super::board::{Board, Part};
 use super::scope::GroupFilter;
 use super::search::Searcher;
-use super::{Error, now_ms, retentions, sample};
+use super::{Error, retentions, sample};
+use crate::letters::now_ms;
 
 /// How long the search for suspects may hold up a page, and a report.
 const SEARCH_BEFORE_PAGE: Duration = Duration::from_secs(5);
 const SEARCH_BEFORE_REPORT: Duration = Duration::from_secs(30);
-const NO_OFFSETS: &str = "it has no members and no committed offsets; check the name. A share group has no offsets \
+pub(super) const NO_OFFSETS: &str = "it has no members and no committed offsets; check the name. A share group has no offsets \
                           to watch or skip";
 
 /// What [`stuck`] found.

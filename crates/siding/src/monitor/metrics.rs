@@ -69,6 +69,18 @@ impl Collector for Metrics {
         }
         gauge(encoder, ("siding_group_lag", "Offsets between a group's commits and the end of a topic."), lags)?;
 
+        let topics = || state.letters.iter().map(|(name, topic)| ([("topic", &**name)], topic));
+        gauge(
+            encoder,
+            ("siding_dead_letters_unresolved", "Letters in a dead-letter topic that nobody has replayed or discarded."),
+            topics().filter_map(|(labels, topic)| Some((labels, topic.unresolved()? as f64))),
+        )?;
+        gauge(
+            encoder,
+            ("siding_dead_letters_expiry_timestamp_seconds", "When retention reaches the oldest unresolved letter."),
+            topics().filter_map(|(labels, it)| Some((labels, seconds(it.unresolved().and(it.report.next_expiry)?)))),
+        )?;
+
         let help = "When the alert rules were last evaluated.";
         let mut evaluated =
             encoder.encode_descriptor("siding_evaluated_timestamp_seconds", help, None, MetricType::Gauge)?;

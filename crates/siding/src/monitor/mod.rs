@@ -3,8 +3,9 @@
 //! The rules are in [`siding_core::health`]. This module gathers their facts from Kafka and delivers their alerts.
 //!
 //! - [`watch`] follows a whole cluster, and [`watch_pipeline`] the pipeline that this process runs.
-//! - [`stuck`] looks once.
+//! - [`stuck`] and [`audit()`] look once, and a [`Skip`] moves a group past a record.
 
+mod audit;
 mod board;
 mod groups;
 mod metrics;
@@ -13,7 +14,12 @@ mod pipeline;
 mod sample;
 mod scope;
 mod search;
+mod skip;
+mod tail;
+mod topics;
+mod traffic;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -23,15 +29,19 @@ use siding_core::health::TopicSettings;
 use siding_kafka::admin::TopicConfig;
 use siding_kafka::{Admin, Connection, ErrorKind};
 
+pub use audit::{Audit, Discovered, Subject, audit, discover, fix};
 pub use board::State;
 pub use groups::{Stuck, stuck};
 pub use pipeline::{PipelineWatch, watch_pipeline};
-pub use scope::{GroupFilter, Scope};
+pub use scope::{DeadLetterTopic, GroupFilter, Scope};
 pub use siding_core::health::{Alerts, Notify};
+pub use skip::{Skip, SkipPlan, Skipped};
+pub use tail::WatchedTopic;
 
 use board::Board;
 use metrics::Metrics;
 use notify::Outbox;
+use topics::Guarded;
 
 /// A broker that has died must not hold up the pages about the others for long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
@@ -58,10 +68,22 @@ impl From<siding_kafka::Error> for Error {
     }
 }
 
+impl From<crate::letters::Error> for Error {
+    fn from(error: crate::letters::Error) -> Self {
+        match error {
+            crate::letters::Error::Kafka(error) => error.into(),
+            error => Self::Failed(error.to_string()),
+        }
+    }
+}
+
 /// Follows groups and dead-letter topics on threads of its own, and adds its metrics to `registry`.
 pub fn watch(connection: &Connection, scope: Scope, alerts: Alerts, registry: &mut Registry) -> Result<Monitor, Error> {
     let mut groups = groups::Follower::new(connection, scope.groups, REQUEST_TIMEOUT)?;
-    let mut monitor = Monitor::new(alerts)?;
+    let guarded = scope.volume.into_iter().map(|name| Guarded { name, reads: None, is_looked_up: true });
+    let mut topics = topics::Follower::new(connection, scope.dead_letters, guarded.collect())?;
+    let mut monitor = Monitor::new(alerts, true)?;
+    monitor.observers.spawn("topics", &monitor.board, move |board| topics.run(board))?;
     monitor.observers.spawn("groups", &monitor.board, move |board| groups.run(board))?;
     registry.register_collector(Box::new(Metrics { board: monitor.board.clone(), pipeline: None }));
     Ok(monitor)
@@ -82,11 +104,11 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    fn new(alerts: Alerts) -> Result<Self, Error> {
+    fn new(alerts: Alerts, watches_cluster: bool) -> Result<Self, Error> {
         alerts.validate().map_err(Error::Settings)?;
         let heartbeat = notify::heartbeat_url(&alerts)?;
         let outboxes = alerts.notify.iter().map(Outbox::new).collect::<Result<_, _>>()?;
-        let board = Arc::new(Board::new(alerts, outboxes));
+        let board = Arc::new(Board::new(alerts, outboxes, watches_cluster));
         let mut monitor = Self { board, observers: Threads::new(), notifiers: Threads::new() };
         for index in 0..monitor.board.outboxes.len() {
             monitor.notifiers.spawn("notify", &monitor.board, move |board| board.outboxes[index].deliver(board))?;
@@ -130,6 +152,11 @@ impl View {
         &self.0.settings
     }
 
+    /// Has the dead-letter topics looked at now, as after a replay, and not at the next interval.
+    pub fn refresh(&self) {
+        self.0.refresh();
+    }
+
     /// Whether every part of the rules has been evaluated lately.
     pub fn is_evaluating(&self) -> bool {
         self.0.is_evaluating()
@@ -168,10 +195,6 @@ impl Threads {
     }
 }
 
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
 /// Each topic's settings, or `None` where the broker keeps none, as the embedded one does not.
 fn settings_of(
     admin: &Admin,
@@ -188,7 +211,7 @@ fn settings_of(
 }
 
 /// The age at which each topic's records are deleted, for those where it is known.
-fn retentions(admin: &Admin, names: &[impl AsRef<str>]) -> std::collections::BTreeMap<String, i64> {
+fn retentions(admin: &Admin, names: &[impl AsRef<str>]) -> BTreeMap<String, i64> {
     let known = settings_of(admin, names).into_iter().flatten().flatten().flatten();
     known.filter_map(|topic| Some((topic.name.clone(), topic.expires_after_ms()?))).collect()
 }

@@ -10,8 +10,8 @@ use siding_core::health::groups::{Commit, Extent, GroupSample, Groups, Members, 
 use siding_kafka::admin::{self, At, GroupState, TopicInfo};
 use siding_kafka::{Admin, ErrorKind, Isolation, Result};
 
-use super::now_ms;
 use super::scope::GroupFilter;
+use crate::letters::{LetterTopic, now_ms};
 
 pub(super) type Topics = BTreeMap<Arc<str>, Result<TopicSample, String>>;
 
@@ -83,10 +83,6 @@ fn with_note(commit: admin::Commit, topics: &Topics) -> Commit {
     Commit { partition: commit.partition, offset: commit.offset, note: note.flatten().map(Box::new) }
 }
 
-pub(super) fn topic_id(topic: &TopicInfo) -> Option<String> {
-    topic.id.map(|id| format!("{id:032x}"))
-}
-
 /// The offsets that each topic holds. One that does not exist is left out.
 pub(super) fn topics(admin: &Admin, names: &[impl AsRef<str>]) -> Result<Topics> {
     let mut topics = Topics::new();
@@ -118,7 +114,7 @@ pub(super) fn topics(admin: &Admin, names: &[impl AsRef<str>]) -> Result<Topics>
             Ok(Extent { start, stable, end: end?.max(stable) })
         };
         let partitions = topic.topic_partitions().map(extent).collect();
-        topics.insert(topic.name.clone(), Ok(TopicSample { id: topic_id(topic), partitions }));
+        topics.insert(topic.name.clone(), Ok(TopicSample { id: topic.id.map(LetterTopic::id_text), partitions }));
     }
     Ok(topics)
 }

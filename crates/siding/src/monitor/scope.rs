@@ -1,7 +1,8 @@
 //! What is watched.
 
-use schemars::JsonSchema;
 use serde::Deserialize;
+use siding_core::health::Labels;
+use siding_core::letter::Hints;
 
 /// The console consumer leaves a group behind each time it is run.
 const THROWAWAY: &str = "console-consumer-*";
@@ -10,10 +11,31 @@ const THROWAWAY: &str = "console-consumer-*";
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub groups: GroupFilter,
+    /// `None` to discover them.
+    pub dead_letters: Option<Vec<DeadLetterTopic>>,
+    /// Topics, or groups, whose volume must not drop.
+    pub volume: Vec<String>,
+}
+
+/// A dead-letter topic to watch.
+#[derive(Clone, Debug, Default)]
+pub struct DeadLetterTopic {
+    pub topic: String,
+    pub hints: Hints,
+    /// Added to its alerts.
+    pub labels: Labels,
+    /// Older letters are left out.
+    pub ignore_before_ms: Option<i64>,
+}
+
+impl DeadLetterTopic {
+    pub fn new(topic: &str) -> Self {
+        Self { topic: topic.to_owned(), ..Self::default() }
+    }
 }
 
 /// Consumer groups by name, with `*` for any text.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GroupFilter {
     pub include: Vec<String>,

@@ -17,7 +17,7 @@ pub struct Snapshot {
     pub groups: Vec<GroupSample>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicSample {
     pub id: Option<String>,
     /// By partition number.

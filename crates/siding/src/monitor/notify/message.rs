@@ -8,7 +8,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use siding_core::health::{Alert, AlertName, Alerts, Channel, Episode, Labels, Severity};
 
-use crate::monitor::now_ms;
+use crate::letters::now_ms;
 
 /// Keeps a request under the 1 MB that gateways often allow.
 const ALERTS_PER_REQUEST: usize = 500;
@@ -29,10 +29,13 @@ pub(super) fn bodies(channel: Channel, episodes: &[Episode], settings: &Alerts, 
 
 /// The console's page for an alert.
 fn link(alert: &Alert, public_url: &str) -> Option<Url> {
+    use AlertName::{DeadLetterRateElevated, DeadLetterShareHigh, MonitorBlind, VolumeDropped};
+    let is_about_letters = matches!(alert.name, DeadLetterRateElevated | DeadLetterShareHigh);
     let path = match (alert.get("group"), alert.get("topic"), alert.get("cause")) {
-        (Some(group), ..) => vec!["groups", group],
-        (None, Some(topic), Some(cause)) => vec!["topics", topic, "causes", cause],
-        (None, Some(topic), None) if alert.name != AlertName::VolumeDropped => vec!["topics", topic],
+        _ if alert.name == MonitorBlind => Vec::new(),
+        (_, Some(topic), Some(cause)) => vec!["topics", topic, "causes", cause],
+        (Some(group), ..) if !is_about_letters => vec!["groups", group],
+        (_, Some(topic), None) if alert.name != VolumeDropped => vec!["topics", topic],
         _ => Vec::new(),
     };
     let mut url = Url::parse(public_url).ok()?;
