@@ -40,6 +40,13 @@ pub struct ExecuteArgs {
     pub dry_run: bool,
 }
 
+/// Writes each finding with its remedy, for people.
+pub fn findings(findings: &[siding_core::health::Finding]) -> io::Result<()> {
+    findings.iter().try_for_each(|finding| {
+        say!("{}: {}\n  Remedy: {}", bold(&safe(&finding.subject)), safe(&finding.problem), safe(&finding.remedy))
+    })
+}
+
 /// Writes one report to stdout as indented JSON.
 pub fn json(report: &impl Serialize) -> io::Result<()> {
     write_json(&mut io::stdout(), &serde_json::to_string_pretty(report)?)

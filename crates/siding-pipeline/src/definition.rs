@@ -15,6 +15,7 @@ pub struct Definition {
     pub file: PipelineFile,
     /// As the file has it. Change it to override the file.
     pub connection: Connection,
+    pub(crate) document: Document,
     steps: Chain,
     sink: Sink,
 }
@@ -32,6 +33,7 @@ impl Definition {
             steps: Chain::new(&file, decoding(&file.decode, &document)?, &document)?,
             sink: sinks::build(&file, &document)?,
             file,
+            document,
         })
     }
 

@@ -3,6 +3,7 @@
 //! - [`file`](mod@file) is the file as it is written, and [`Definition`] is one that has been checked and can run.
 //! - [`jq`] and [`yaml`] also serve the commands that take a program or a file of their own.
 
+pub mod check;
 mod definition;
 pub mod file;
 pub mod jq;

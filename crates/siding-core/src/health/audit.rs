@@ -97,7 +97,7 @@ impl TopicSettings {
 }
 
 /// The `retention.ms` for the letters of these sources.
-fn wanted_retention_ms(sources: &[TopicSettings]) -> i64 {
+pub fn wanted_retention_ms(sources: &[TopicSettings]) -> i64 {
     let each = sources.iter().map(|source| envelope::retention_ms_for(source.retention_ms));
     each.fold(envelope::MIN_RETENTION_MS, longer)
 }

@@ -142,6 +142,13 @@ impl Admin {
         Ok(())
     }
 
+    /// Fails as [`create_topic`](Self::create_topic) would, and creates nothing.
+    pub fn validate_topic(&self, topic: &NewTopic) -> Result<()> {
+        check_topic_name(&topic.name)?;
+        self.call(Request::ValidateTopic(topic), |reply| reply.topic_created())
+            .map_err(|error| about(error, "create", "Create", &topic.name))
+    }
+
     pub fn delete_topic(&self, name: &str) -> Result<()> {
         check_topic_name(name)?;
         self.call(Request::DeleteTopic(name), |reply| reply.topic_deleted())

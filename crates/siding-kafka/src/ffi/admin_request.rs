@@ -18,6 +18,8 @@ pub(crate) enum Request<'a> {
     DescribeTopics(&'a [&'a str]),
     DescribeConfigs(&'a [&'a str]),
     CreateTopic(&'a NewTopic),
+    /// Answered like `CreateTopic`, but creates nothing.
+    ValidateTopic(&'a NewTopic),
     DeleteTopic(&'a str),
     SetConfig(&'a str, &'a [(&'a str, &'a str)]),
     DeleteRecords(List),
@@ -56,7 +58,15 @@ impl Client {
                     let mut pointers: Vec<_> = topics.iter().map(|topic| topic.ptr).collect();
                     sys::rd_kafka_DescribeConfigs(client, pointers.as_mut_ptr(), pointers.len(), options, queue);
                 }
-                Request::CreateTopic(new) => {
+                Request::CreateTopic(new) | Request::ValidateTopic(new) => {
+                    let validate_only = matches!(request, Request::ValidateTopic(_)).into();
+                    code::Code::of(sys::rd_kafka_AdminOptions_set_validate_only(
+                        options,
+                        validate_only,
+                        why.ptr(),
+                        ErrorText::SIZE,
+                    ))
+                    .check("")?;
                     let (name, replicas) = (c_string(&new.name), new.replicas.unwrap_or(-1));
                     let topic =
                         sys::rd_kafka_NewTopic_new(name.as_ptr(), new.partitions, replicas, why.ptr(), ErrorText::SIZE);

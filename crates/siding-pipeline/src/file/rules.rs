@@ -16,7 +16,7 @@ impl PipelineFile {
     pub(crate) fn check(&self, document: &Document) -> Result<(), Error> {
         self.check_names(document)?;
         self.check_durations(document)?;
-        self.alerts.validate().map_err(|problem| document.error(&["alerts"], problem))
+        siding::monitor::check_settings(&self.alerts).map_err(|problem| document.error(&["alerts"], problem))
     }
 
     fn check_names(&self, document: &Document) -> Result<(), Error> {

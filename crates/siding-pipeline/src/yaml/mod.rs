@@ -106,7 +106,7 @@ impl Document {
 }
 
 /// A small UTF-8 file without its byte-order mark, or a sentence that says why not.
-pub(crate) fn read_text(path: &Path) -> Result<String, String> {
+pub fn read_text(path: &Path) -> Result<String, String> {
     use std::io::Read;
     let name = path.display();
     let mut bytes = Vec::new();

@@ -196,7 +196,7 @@ impl Threads {
 }
 
 /// Each topic's settings, or `None` where the broker keeps none, as the embedded one does not.
-fn settings_of(
+pub fn settings_of(
     admin: &Admin,
     names: &[impl AsRef<str>],
 ) -> siding_kafka::Result<Vec<siding_kafka::Result<Option<TopicSettings>>>> {
