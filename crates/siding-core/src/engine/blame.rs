@@ -13,12 +13,14 @@ const CHANCE_OF_WRONG_BLAME: f64 = 1e-9;
 #[derive(Clone, Copy, Default)]
 struct Counts {
     calls: u64,
+    /// Only calls that held one record count, since a batch fails more often than any of its records would.
     first_tries: u64,
     first_failures: u64,
 }
 
 /// One record's failures.
 pub(super) struct Trial {
+    /// Where `blame_after` counts from: the first strike, or with none the first of the latest failures of one kind.
     began: Instant,
     pub tries: u32,
     pub last: Failure,
@@ -67,7 +69,14 @@ impl Judge {
         self.counts.first_tries += u64::from(first_try);
     }
 
-    pub fn failed(&mut self, trial: &mut Option<Box<Trial>>, failure: Failure, now: Instant) -> Sentence {
+    /// `sink_is_down` says that many other records have just heard of an outage too.
+    pub fn failed(
+        &mut self,
+        trial: &mut Option<Box<Trial>>,
+        failure: Failure,
+        sink_is_down: bool,
+        now: Instant,
+    ) -> Sentence {
         let fault = failure.fault();
         if trial.is_none() {
             self.counts.first_tries += 1;
@@ -78,15 +87,20 @@ impl Judge {
             let last = failure.clone();
             Box::new(Trial { began: now, tries: 0, last, last_at: now, since, strikes: 0, heard_outage: false })
         });
+        let changed = fault != trial.last.fault();
         trial.tries = trial.tries.saturating_add(1);
         (trial.last, trial.last_at) = (failure, now);
 
         // What succeeded before the sink went down says nothing of a record that fails while it is.
         let first_outage = fault == Fault::Outage && !std::mem::replace(&mut trial.heard_outage, true);
-        if first_outage || fault == Fault::Unreachable {
+        if first_outage || fault == Fault::Unreachable || (fault == Fault::Outage && sink_is_down) {
             (trial.since, trial.strikes) = (since, 0);
         }
         let has_evidence = self.latest_success > trial.since.calls;
+        // Nor does the length of an outage count against one that fails as the sink comes back.
+        if trial.strikes == 0 && (has_evidence || changed) {
+            trial.began = now;
+        }
         trial.strikes += u32::from(has_evidence);
 
         let overdue = |since: Instant| now.duration_since(since) >= self.retry.blame_after;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::dispatch::Step;
+use super::lanes::Lanes;
 use super::partition::Phase;
 use super::{Action, Assignment, Engine};
 use crate::{Offset, TopicPartition};
@@ -109,15 +109,7 @@ impl Engine {
         };
         self.partitions[slot].phase = Phase::Draining { deadline };
         self.commits.leaving.push(slot);
-        if let Some(suspect) = self.suspect.as_mut().filter(|suspect| suspect.slot == slot)
-            && matches!(suspect.step, Step::Chosen | Step::Naming)
-        {
-            suspect.step = Step::Clearing;
-            let ticket = suspect.ticket;
-            self.partitions[slot].crash.running = None;
-            self.put_back(ticket, None);
-            self.commit_first(slot, now);
-        }
+        self.withdraw_suspect(slot, now);
     }
 
     /// The group has given the partition to someone else: nothing may be committed for it.
@@ -161,10 +153,7 @@ impl Engine {
                 self.forget(ticket);
             }
         }
-        self.partitions[slot].lanes.clear();
-        if let Some(suspect) = self.suspect.as_mut().filter(|suspect| suspect.slot == slot) {
-            suspect.step = Step::Clearing;
-        }
+        self.partitions[slot].lanes = Lanes::default();
     }
 
     fn release(&mut self, slot: usize, committed: bool) {
@@ -172,7 +161,7 @@ impl Engine {
         self.commits.leaving.retain(|&leaving| leaving != slot);
         self.admitting.retain(|&admitting| admitting != slot);
         self.forget_letters(slot);
-        self.suspect.take_if(|suspect| suspect.slot == slot);
+        self.forget_suspect(slot);
         self.backlog_bytes -= partition.backlog.bytes();
         let owed = partition.owed.len() as u64;
         partition.owed.into_entries().for_each(|entry| self.letters.settle(&entry));

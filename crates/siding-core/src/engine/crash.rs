@@ -38,7 +38,7 @@ impl CrashWatch {
             running: None,
             died_on: note.running.or(note.died_on),
             condemned,
-            to_hunt: if starts >= HUNT_FROM_START && condemned.is_none() { pending + 2 * STRIDE } else { 0 },
+            to_hunt: if starts >= HUNT_FROM_START { pending + 2 * STRIDE } else { 0 },
             stride_left: STRIDE,
             began_at: note.resume_offset(),
             wary_since: now,
@@ -95,6 +95,10 @@ impl CrashWatch {
             (self.starts, self.to_hunt) = (0, 0);
         }
         settles
+    }
+
+    pub fn call_off_hunt(&mut self) {
+        self.to_hunt = 0;
     }
 
     pub fn hand_over(&mut self) {

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use super::hold::{Holding, KeyHash};
-use super::jobs::{LaneKey, Run};
+use super::jobs::Run;
+use super::lanes::{LaneKey, SOLE_LANE};
 use super::partition::{Partition, Phase};
 use super::{Assignment, Capacity, Engine, Order, Ticket};
 use crate::{Failure, Reason, Record, TopicPartition};
@@ -20,72 +21,33 @@ pub(super) struct Flight {
     pub bytes: usize,
     /// After records have failed together: how many may be in flight. It starts at one and grows with each success.
     pub window: Option<usize>,
-}
-
-/// The one record that may run while a killer is hunted.
-#[derive(Clone, Copy)]
-pub(super) struct Suspect {
-    pub ticket: Ticket,
-    pub slot: usize,
-    pub step: Step,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
-    /// Other tries have to return first.
-    Chosen,
-    /// The note that names it has to be stored.
-    Naming,
-    Running,
-    /// It has returned, and the note that says so has to be stored, or another record's crash would count against it.
-    Clearing,
+    last_was_retry: bool,
 }
 
 impl Engine {
     /// The next record to try, as the first of a call. Every ticket must come back in [`attempted`](Self::attempted).
     #[inline]
     pub fn next_attempt(&mut self, now: Instant) -> Option<Ticket> {
-        if self.suspect.is_some() {
-            return self.advance_suspect(now).or_else(|| self.suspect.is_none().then(|| self.next_attempt(now))?);
+        if self.suspect.is_some()
+            && let Some(ticket) = self.advance_suspect(now)
+        {
+            return Some(ticket);
         }
-        while self.sink_has_room(now) {
-            // Every other probe of a sink that is down is a new record, in case the old ones are what it fails on.
-            let fresh = if self.sink_gate.probes() % 2 == 1 { self.admit_in_turn(now) } else { None };
+        while self.suspect.is_none() && self.sink_has_room(now) {
+            // Retries take turns with new records, or a few slow ones could keep the sink to themselves.
+            let fresh = if self.flight.last_was_retry { self.admit_in_turn(now) } else { None };
             let ticket = fresh.or_else(|| self.take_ready(None, now)).or_else(|| self.admit_in_turn(now))?;
             if self.divert(ticket, now) {
                 continue;
             }
             if self.must_run_alone(ticket) {
-                self.suspect = Some(Suspect { ticket, slot: self.jobs[ticket].slot, step: Step::Chosen });
-                return self.advance_suspect(now);
+                self.suspect(ticket, now);
+                return None;
             }
             self.start(ticket, None);
             return Some(ticket);
         }
         None
-    }
-
-    /// One more record of the same partition for the call that `last` is in. A record that has failed goes alone.
-    pub fn extend_attempt(&mut self, last: Ticket, now: Instant) -> Option<Ticket> {
-        let job = &self.jobs[last];
-        let (slot, lane, call) = (job.slot, job.lane, job.run?.call);
-        if job.trial.is_some() || self.suspect.is_some() || self.sink_gate.next_probe().is_some() {
-            return None;
-        }
-        loop {
-            let ticket = self.take_from_lane(slot, lane, Some(call), now);
-            let ticket = ticket.or_else(|| self.take_ready(Some((slot, call)), now));
-            let ticket = ticket.or_else(|| self.admit(slot, Some(call), now))?;
-            if self.divert(ticket, now) {
-                continue;
-            }
-            if self.must_run_alone(ticket) {
-                self.put_back(ticket, None);
-                return None;
-            }
-            self.start(ticket, Some(call));
-            return Some(ticket);
-        }
     }
 
     /// The record of a ticket that was just handed out.
@@ -133,7 +95,7 @@ impl Engine {
     }
 
     #[inline]
-    fn take_ready(&mut self, joining: Option<(usize, u64)>, now: Instant) -> Option<Ticket> {
+    pub(super) fn take_ready(&mut self, joining: Option<(usize, u64)>, now: Instant) -> Option<Ticket> {
         while let Some((slot, lane)) = self.ready.pop_front_if(|(slot, _)| joining.is_none_or(|(own, _)| own == *slot))
         {
             if let Some(ticket) = self.take_from_lane(slot, lane, joining.map(|(_, call)| call), now) {
@@ -149,15 +111,21 @@ impl Engine {
     }
 
     /// Takes the lane's first record if it may start, and counts it as running there.
-    fn take_from_lane(&mut self, slot: usize, key: LaneKey, joining: Option<u64>, now: Instant) -> Option<Ticket> {
+    pub(super) fn take_from_lane(
+        &mut self,
+        slot: usize,
+        key: LaneKey,
+        joining: Option<u64>,
+        now: Instant,
+    ) -> Option<Ticket> {
         let streaming = self.is_streaming();
         if !self.is_free(self.partitions.get(slot)?) {
             self.partitions[slot].missed_turn = true;
             return None;
         }
-        let lane = self.partitions[slot].lanes.get_mut(&key).filter(|lane| lane.has_room(streaming, joining))?;
+        let lane = self.partitions[slot].lanes.get_mut(key).filter(|lane| lane.has_room(streaming, joining))?;
         let job = &self.jobs[*lane.parked.front()?];
-        if job.not_before.is_some_and(|due| due > now) || (joining.is_some() && job.trial.is_some()) {
+        if job.not_before.is_some_and(|due| due > now) {
             return None;
         }
         lane.running += 1;
@@ -185,14 +153,15 @@ impl Engine {
 
     /// Moves records from the backlog to their lanes until one can start, and counts that one as running there.
     #[inline]
-    fn admit(&mut self, slot: usize, joining: Option<u64>, now: Instant) -> Option<Ticket> {
+    pub(super) fn admit(&mut self, slot: usize, joining: Option<u64>, now: Instant) -> Option<Ticket> {
         let streaming = self.is_streaming();
-        let is_clear = |lane: &super::jobs::Lane| lane.parked.is_empty() && lane.has_room(streaming, joining);
         loop {
             let (partition, budget) = (&self.partitions[slot], self.settings.memory.lanes);
-            let over_budget =
-                !streaming && self.lane_bytes >= budget && partition.lane_bytes * self.partitions.len() >= budget;
-            let lane_is_busy = self.has_one_lane() && partition.lanes.get(&0).is_some_and(|lane| !is_clear(lane));
+            // What a sink that keeps order has is bounded by its own capacity.
+            let counted = self.lane_bytes - if streaming { self.flight.bytes } else { 0 };
+            let over_budget = counted >= budget && partition.lane_bytes * self.partitions.len() >= budget;
+            let lane_is_busy =
+                self.has_one_lane() && partition.lanes.sole().is_some_and(|lane| !lane.is_clear(streaming, joining));
             if over_budget || lane_is_busy || !self.is_free(partition) {
                 return None;
             }
@@ -202,8 +171,8 @@ impl Engine {
             let partition = &mut self.partitions[slot];
             self.lane_bytes += self.jobs[ticket].weight;
             partition.lane_bytes += self.jobs[ticket].weight;
-            let lane = partition.lanes.entry(key).or_default();
-            if is_clear(lane) {
+            let lane = partition.lanes.open(key);
+            if lane.is_clear(streaming, joining) {
                 lane.running += 1;
                 return Some(ticket);
             }
@@ -219,7 +188,7 @@ impl Engine {
     #[inline]
     pub(super) fn lane_key(&self, record: &Record) -> LaneKey {
         match self.settings.order {
-            _ if self.has_one_lane() => 0,
+            _ if self.has_one_lane() => SOLE_LANE,
             Order::Key if let Some(KeyHash(hash)) = KeyHash::of(record) => hash,
             _ => record.offset as LaneKey,
         }
@@ -227,10 +196,11 @@ impl Engine {
 
     /// Deals with a record that is not to be tried now. True if it was one.
     #[inline]
-    fn divert(&mut self, ticket: Ticket, now: Instant) -> bool {
+    pub(super) fn divert(&mut self, ticket: Ticket, now: Instant) -> bool {
         let job = &self.jobs[ticket];
         let partition = &mut self.partitions[job.slot];
         let failure = if partition.crash.take_condemned(job.offset) {
+            self.end_hunt(job.slot, now);
             Failure::because(Reason::Crash, "the process died twice while this record alone was running")
         } else if job.replay.is_some() {
             return false;
@@ -254,44 +224,19 @@ impl Engine {
     }
 
     #[inline]
-    fn must_run_alone(&self, ticket: Ticket) -> bool {
-        let job = &self.jobs[ticket];
-        self.partitions[job.slot].crash.must_run_alone(job.offset) || job.replay.is_some_and(|replay| replay.suspect)
-    }
-
-    fn advance_suspect(&mut self, now: Instant) -> Option<Ticket> {
-        let Suspect { ticket, slot, step } = self.suspect?;
-        let stored = !self.partitions[slot].awaits_commit();
-        let step = match step {
-            Step::Chosen if self.flight.records == 0 => {
-                self.partitions[slot].crash.running = Some(self.jobs[ticket].offset);
-                self.commit_first(slot, now);
-                Some(Step::Naming)
-            }
-            Step::Naming if stored => Some(Step::Running),
-            Step::Clearing if stored => None,
-            _ => return None,
-        };
-        self.suspect = step.map(|step| Suspect { ticket, slot, step });
-        (step == Some(Step::Running)).then(|| {
-            self.start(ticket, None);
-            ticket
-        })
-    }
-
-    #[inline]
-    fn start(&mut self, ticket: Ticket, joining: Option<u64>) {
+    pub(super) fn start(&mut self, ticket: Ticket, joining: Option<u64>) {
         let streaming = self.is_streaming();
         let call = joining.unwrap_or_else(|| self.judge.begin_call());
         let job = &mut self.jobs[ticket];
         let alone = self.flight.window == Some(1) || self.suspect.is_some();
-        job.run = Some(Run { call, leads: joining.is_none(), alone });
+        job.run = Some(Run { call, size: 1, leads: joining.is_none(), alone });
         let partition = &mut self.partitions[job.slot];
         partition.running += 1;
-        if !streaming && let Some(lane) = partition.lanes.get_mut(&job.lane) {
+        if !streaming && let Some(lane) = partition.lanes.get_mut(job.lane) {
             lane.call = call;
         }
         self.flight.calls += usize::from(joining.is_none());
+        self.flight.last_was_retry = job.trial.is_some();
         self.flight.records += 1;
         self.flight.bytes += job.weight;
     }
@@ -300,7 +245,7 @@ impl Engine {
     pub(super) fn put_back(&mut self, ticket: Ticket, not_before: Option<Instant>) {
         self.jobs[ticket].not_before = not_before;
         let (slot, key) = (self.jobs[ticket].slot, self.jobs[ticket].lane);
-        self.partitions[slot].lanes.entry(key).or_default().park(ticket, &self.jobs);
+        self.partitions[slot].lanes.open(key).park(ticket, &self.jobs);
         if let Some(due) = not_before {
             self.timers.push(Reverse((due, slot, key)));
         }
@@ -312,7 +257,7 @@ impl Engine {
     pub(super) fn leave_lane(&mut self, slot: usize, key: LaneKey) {
         let streaming = self.is_streaming();
         let lanes = &mut self.partitions[slot].lanes;
-        let lane = lanes.get_mut(&key).expect("a lane exists while it holds a record");
+        let lane = lanes.get_mut(key).expect("a lane exists while it holds a record");
         lane.running -= 1;
         lane.faltered &= lane.running > 0;
         if !lane.parked.is_empty() {
@@ -320,7 +265,7 @@ impl Engine {
                 self.ready.push_back((slot, key));
             }
         } else if lane.running == 0 {
-            lanes.remove(&key);
+            lanes.close(key);
         }
         self.wake_partition(slot);
     }
@@ -339,7 +284,7 @@ impl Engine {
         }
         let partition = &mut self.partitions[slot];
         if std::mem::take(&mut partition.missed_turn) {
-            self.ready.extend(partition.lanes.keys().map(|&key| (slot, key)));
+            self.ready.extend(partition.lanes.iter().map(|(key, _)| (slot, key)));
         }
         self.wake_partition(slot);
     }

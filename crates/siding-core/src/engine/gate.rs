@@ -44,11 +44,6 @@ impl Gate {
     pub fn next_probe(&self) -> Option<Instant> {
         self.next_probe
     }
-
-    #[inline]
-    pub fn probes(&self) -> u32 {
-        self.probes
-    }
 }
 
 /// The latest problem of an unbroken run of them.

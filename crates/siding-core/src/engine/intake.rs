@@ -42,8 +42,9 @@ impl Engine {
     /// While this is false, the driver leaves records in the client's queue.
     pub fn wants_records(&self, now: Instant) -> bool {
         let unpaused = self.backlog_bytes.saturating_sub(self.paused_bytes);
-        unpaused < STANDBY_BYTES.min(self.settings.memory.backlog / 8)
-            || (!self.is_backlog_full() && self.sink_has_room(now))
+        // Paused partitions keep a record each, however large, and must not crowd out the rest with them.
+        let has_room = !self.is_backlog_full() || unpaused <= self.settings.memory.backlog / 2;
+        unpaused < STANDBY_BYTES.min(self.settings.memory.backlog / 8) || (has_room && self.sink_has_room(now))
     }
 
     #[inline]

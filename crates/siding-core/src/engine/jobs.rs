@@ -1,14 +1,13 @@
 //! Records in lanes, and the tickets that name them.
 
-use std::collections::{HashMap, VecDeque};
 use std::ops::{Index, IndexMut};
 use std::time::Instant;
 
-use foldhash::fast::FixedState;
 use slab::Slab;
 
 use super::LetterId;
 use super::blame::Trial;
+use super::lanes::LaneKey;
 use crate::{Offset, Record};
 
 /// Names a record from when it enters a lane until it leaves. A result for a ticket that has left is ignored.
@@ -29,6 +28,8 @@ pub(super) struct Job {
     /// Its failures so far.
     pub trial: Option<Box<Trial>>,
     pub not_before: Option<Instant>,
+    /// The most records that a call with it may hold. Each failure halves that, until the one to blame fails alone.
+    pub company: u32,
     pub run: Option<Run>,
 }
 
@@ -43,6 +44,8 @@ pub(super) struct Replayed {
 pub(super) struct Run {
     /// Calls are numbered as they begin.
     pub call: u64,
+    /// How many records the call holds.
+    pub size: u32,
     /// Whether it holds its call's place in the sink's capacity.
     pub leads: bool,
     /// Whether nothing else can have been written with it.
@@ -69,6 +72,7 @@ impl Jobs {
             replay,
             trial: None,
             not_before: None,
+            company: u32::MAX,
             run: None,
         });
         ticket(self.serial, index)
@@ -110,40 +114,5 @@ impl IndexMut<Ticket> for Jobs {
     #[inline]
     fn index_mut(&mut self, ticket: Ticket) -> &mut Job {
         &mut self.slab[index(ticket)]
-    }
-}
-
-/// Two keys with one hash share a lane, which costs only concurrency.
-pub(super) type LaneKey = u64;
-/// Only lanes that hold a record exist.
-pub(super) type Lanes = HashMap<LaneKey, Lane, FixedState>;
-
-/// Records of one partition that must reach the sink in order.
-#[derive(Default)]
-pub(super) struct Lane {
-    /// In offset order.
-    pub parked: VecDeque<Ticket>,
-    pub running: u32,
-    /// The latest call that it joined.
-    pub call: u64,
-    /// One of several running records has failed, so none starts until the rest are back.
-    pub faltered: bool,
-}
-
-impl Lane {
-    pub fn park(&mut self, ticket: Ticket, jobs: &Jobs) {
-        let offset = jobs[ticket].offset;
-        match self.parked.back() {
-            Some(&last) if jobs[last].offset > offset => {
-                self.parked.insert(self.parked.partition_point(|&other| jobs[other].offset <= offset), ticket);
-            }
-            _ => self.parked.push_back(ticket),
-        }
-    }
-
-    /// Whether a record may start beside those that are running: in a sink that keeps order, or in their own call.
-    #[inline]
-    pub fn has_room(&self, streaming: bool, joining: Option<u64>) -> bool {
-        self.running == 0 || (!self.faltered && (streaming || joining == Some(self.call)))
     }
 }

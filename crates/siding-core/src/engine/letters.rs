@@ -138,8 +138,7 @@ impl Engine {
     pub fn next_letter(&mut self, now: Instant) -> Option<Letter<'_>> {
         let (slot, offset) = self.choose_letter(now)?;
         let Partition { id, source, owed, .. } = &mut self.partitions[slot];
-        let entry = owed.get_mut(offset)?;
-        entry.state = State::Writing;
+        let entry = owed.begin_write(offset, self.settings.hold_key)?;
         self.letters.writing += 1;
         self.letters.writing_bytes += entry.weight();
         let body = entry.body.as_deref()?;
@@ -189,6 +188,7 @@ impl Engine {
         self.letters.refetching = false;
         self.letters.refetch_after = (found.is_empty() && gone.is_empty()).then(|| now + SLOWEST_RETRY);
         let Some(slot) = self.slot_of(assignment) else { return };
+        let budget = self.letters.kept_bytes + self.settings.memory.owed;
         for record in found {
             let partition = &mut self.partitions[slot];
             if self.settings.hold_key
@@ -197,7 +197,9 @@ impl Engine {
                 partition.holds.add(key, record.offset);
             }
             partition.owed.saw(&record);
-            self.keep_body(slot, Body { record, detail: None });
+            if self.letters.kept_bytes < budget {
+                self.keep_body(slot, Body { record, detail: None });
+            }
         }
         let lost = gone.iter().filter(|&&offset| self.close_debt(slot, offset, now).is_some()).count();
         self.count_lost(slot, lost as u64);
@@ -223,12 +225,12 @@ impl Engine {
         let Some(entry) = owed.get_mut(ticket.offset).filter(|entry| entry.state == State::Writing) else { return };
         self.letters.writing -= 1;
         self.letters.writing_bytes -= entry.weight();
-        if self.letters.kept_bytes > 2 * self.settings.memory.owed && state == State::Refused {
-            self.letters.kept_bytes -= entry.weight();
-            entry.body = None;
-        }
-        owed.fail(ticket.offset, state);
+        let entry = owed.fail(ticket.offset, state);
         if state == State::Refused {
+            if let Some(entry) = entry.filter(|_| self.letters.kept_bytes > 2 * self.settings.memory.owed) {
+                self.letters.kept_bytes -= entry.weight();
+                entry.body = None;
+            }
             self.letters.gate.open();
             self.letters.retry_refused_at.get_or_insert(now + REFUSED_RETRY);
         } else {
@@ -287,6 +289,7 @@ impl Engine {
         self.letters.settle(&entry);
         self.partitions[slot].progress(now);
         self.rouse(slot);
+        self.wake_letters(slot);
         Some(entry)
     }
 

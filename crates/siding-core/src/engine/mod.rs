@@ -8,10 +8,11 @@
 //! 4. takes dead letters to write (`letters`) and the next commit (`commits`);
 //! 5. carries out each [`Action`] before it fetches again.
 //!
-//! A record passes from its partition's `backlog` to a lane (`jobs`), where `blame` judges its failures, and from there
+//! A record passes from its partition's `backlog` to one of its `lanes`, where `blame` judges its failures, and from there
 //! to an ending or to `owed`. The `tracker` and `owed` together make the [`note`].
 
 mod backlog;
+mod batches;
 mod blame;
 mod commits;
 mod crash;
@@ -20,6 +21,7 @@ mod gate;
 mod hold;
 mod intake;
 mod jobs;
+mod lanes;
 mod letters;
 pub mod note;
 mod owed;
@@ -27,6 +29,7 @@ mod partition;
 mod replays;
 mod settings;
 mod status;
+mod suspect;
 mod tracker;
 mod verdicts;
 
@@ -37,21 +40,24 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use self::batches::Batch;
 use self::blame::Judge;
 use self::commits::Commits;
 pub use self::commits::{Commit, CommitResult};
-use self::dispatch::{Flight, Suspect};
+use self::dispatch::Flight;
 use self::gate::Gate;
 pub use self::gate::Spell;
 pub use self::hold::KeyHash;
+use self::jobs::Jobs;
 pub use self::jobs::Ticket;
-use self::jobs::{Jobs, LaneKey};
+use self::lanes::LaneKey;
 use self::letters::Letters;
 pub use self::letters::{Letter, LetterResult, LetterTicket};
 use self::partition::Partition;
 pub use self::replays::{LetterId, Replay, ReplayOutcome, Skip};
 pub use self::settings::{Capacity, IfUnavailable, Memory, Order, Retry, Settings};
 pub use self::status::{PartitionStatus, PipelineStatus, Tally, Trouble};
+use self::suspect::Suspect;
 pub use self::verdicts::Verdict;
 use crate::{Offset, Reason, TopicPartition};
 
@@ -113,6 +119,7 @@ pub struct Engine {
     /// Failed records with no evidence against them yet, and the number of the last call that cannot be any.
     unproven: VecDeque<(u64, Ticket)>,
     flight: Flight,
+    batch: Batch,
     suspect: Option<Suspect>,
     judge: Judge,
     sink_gate: Gate,
@@ -133,7 +140,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(settings: Settings, now: Instant) -> Self {
         Self {
-            settings,
+            settings: settings.reconciled(),
             partitions: Slab::new(),
             epoch: 0,
             jobs: Jobs::default(),
@@ -142,6 +149,7 @@ impl Engine {
             timers: BinaryHeap::new(),
             unproven: VecDeque::new(),
             flight: Flight::default(),
+            batch: Batch::default(),
             suspect: None,
             judge: Judge::new(settings.retry, settings.seed),
             sink_gate: Gate::new(settings.retry.initial_backoff, settings.retry.max_backoff),

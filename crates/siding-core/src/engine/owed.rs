@@ -1,7 +1,10 @@
 //! One partition's bad records whose dead letters the broker has not acknowledged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use foldhash::fast::FixedState;
+
+use super::KeyHash;
 use super::backlog::weight;
 use super::note::{Debt, Open};
 use crate::{Offset, Record};
@@ -30,6 +33,10 @@ pub(super) enum State {
 }
 
 impl Entry {
+    fn key(&self) -> Option<KeyHash> {
+        KeyHash::of(&self.body.as_ref()?.record)
+    }
+
     pub fn weight(&self) -> usize {
         self.body.as_ref().map_or(0, |body| weight(&body.record) + body.detail.as_ref().map_or(0, String::len))
     }
@@ -41,6 +48,8 @@ pub(super) struct Owed {
     /// Nothing below this is unsent.
     cursor: Offset,
     overdue: usize,
+    /// Where letters go in order: the keys that have one on its way.
+    writing_keys: HashSet<KeyHash, FixedState>,
     /// The source timestamp of the first entry whose record was seen, which outlives its body.
     first_timestamp: Option<(Offset, Option<i64>)>,
 }
@@ -55,6 +64,12 @@ impl Owed {
     pub fn remove(&mut self, offset: Offset) -> Option<Entry> {
         let entry = self.entries.remove(&offset)?;
         self.overdue -= usize::from(entry.overdue);
+        if !self.writing_keys.is_empty()
+            && entry.state == State::Writing
+            && let Some(key) = entry.key()
+        {
+            self.writing_keys.remove(&key);
+        }
         Some(entry)
     }
 
@@ -68,12 +83,24 @@ impl Owed {
         }
     }
 
-    /// The next letter to write. With `in_order`, none may pass one that was refused.
+    /// The next letter to write. With `in_order`, none passes one that was refused, or goes before the last of its key
+    /// is acknowledged: whoever reads the topic must never find a key's later letter without its earlier ones.
     pub fn next_unsent(&mut self, in_order: bool) -> Option<(Offset, &mut Entry)> {
         let stops = |state| state == State::Unsent || (in_order && state == State::Refused);
         let next = self.entries.range_mut(self.cursor..).find(|(_, entry)| stops(entry.state));
         self.cursor = next.as_ref().map_or(Offset::MAX, |(offset, _)| **offset);
-        next.filter(|(_, entry)| entry.state == State::Unsent).map(|(&offset, entry)| (offset, entry))
+        let (&offset, entry) = next?;
+        let waits = in_order && entry.key().is_some_and(|key| self.writing_keys.contains(&key));
+        (entry.state == State::Unsent && !waits).then_some((offset, entry))
+    }
+
+    pub fn begin_write(&mut self, offset: Offset, in_order: bool) -> Option<&Entry> {
+        let entry = self.entries.get_mut(&offset)?;
+        entry.state = State::Writing;
+        if in_order {
+            self.writing_keys.extend(entry.key());
+        }
+        Some(entry)
     }
 
     pub fn without_body(&self, limit: usize) -> Vec<Offset> {
@@ -82,11 +109,10 @@ impl Owed {
     }
 
     /// Puts back a letter whose write failed.
-    pub fn fail(&mut self, offset: Offset, state: State) {
-        if let Some(mut entry) = self.remove(offset) {
-            (entry.state, entry.overdue) = (state, true);
-            self.insert(offset, entry);
-        }
+    pub fn fail(&mut self, offset: Offset, state: State) -> Option<&mut Entry> {
+        let entry = self.remove(offset)?;
+        self.insert(offset, Entry { state, overdue: true, ..entry });
+        self.get_mut(offset)
     }
 
     pub fn retry_refused(&mut self) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::backlog::Backlog;
 use super::crash::CrashWatch;
 use super::hold::Holds;
-use super::jobs::Lanes;
+use super::lanes::Lanes;
 use super::note::{self, Note, Open};
 use super::owed::{Entry, Owed, State};
 use super::tracker::Tracker;

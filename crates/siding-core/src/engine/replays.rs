@@ -53,6 +53,14 @@ impl Skip {
 }
 
 impl Engine {
+    /// Whether a letter from this source offset may be given to [`replay`](Self::replay) yet. With `hold_key` it waits
+    /// for the records before it that an earlier owner left undelivered.
+    pub fn may_replay(&self, assignment: Assignment, offset: Offset) -> bool {
+        self.slot_of(assignment).map(|slot| &self.partitions[slot]).is_some_and(|partition| {
+            !self.settings.hold_key || partition.tracker.next_wanted() >= offset || partition.backlog.is_caught_up()
+        })
+    }
+
     /// Runs a letter in its record's lane, ahead of later records. Its outcome comes as [`Action::Record`], unless the
     /// partition goes first.
     pub fn replay(&mut self, assignment: Assignment, replay: Replay, now: Instant) {
@@ -68,7 +76,7 @@ impl Engine {
         }
         self.lane_bytes += self.jobs[ticket].weight;
         partition.lane_bytes += self.jobs[ticket].weight;
-        partition.lanes.entry(key).or_default().park(ticket, &self.jobs);
+        partition.lanes.open(key).park(ticket, &self.jobs);
         self.ready.push_back((slot, key));
     }
 
@@ -89,12 +97,16 @@ impl Engine {
         let partition = &mut self.partitions[job.slot];
         partition.holds.add(key, job.offset);
         partition.holds.stop_closing(key);
-        let Some(lane) = partition.lanes.get_mut(&job.lane) else { return };
-        let follows = |other: &Job| other.replay.is_some() && other.record.as_ref().and_then(KeyHash::of) == Some(key);
+        let Some(lane) = partition.lanes.get_mut(job.lane) else { return };
+        let follows = |other: &Job| {
+            other.replay.is_some()
+                && other.offset > job.offset
+                && other.record.as_ref().and_then(KeyHash::of) == Some(key)
+        };
         let held;
         (held, lane.parked) = lane.parked.iter().partition(|&&ticket| follows(&self.jobs[ticket]));
         if lane.parked.is_empty() && lane.running == 0 {
-            partition.lanes.remove(&job.lane);
+            partition.lanes.close(job.lane);
         }
         for ticket in held {
             let job = self.forget(ticket);

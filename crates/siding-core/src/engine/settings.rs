@@ -72,6 +72,17 @@ pub struct Settings {
     pub seed: u64,
 }
 
+impl Settings {
+    /// Holding a key keeps its order, and takes a letter that someone can resolve.
+    pub(super) fn reconciled(mut self) -> Self {
+        if self.hold_key {
+            self.order = if self.order == Order::None { Order::Key } else { self.order };
+            self.if_unavailable = IfUnavailable::Keep;
+        }
+        self
+    }
+}
+
 /// Bounds on the bytes of records that the engine keeps.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {

@@ -82,7 +82,8 @@ impl Engine {
     }
 
     fn why_waiting(&self, partition: &Partition) -> (Offset, String) {
-        let heads = partition.lanes.values().filter_map(|lane| lane.parked.front()).map(|&ticket| &self.jobs[ticket]);
+        let heads =
+            partition.lanes.iter().filter_map(|(_, lane)| lane.parked.front()).map(|&ticket| &self.jobs[ticket]);
         let failing = heads.filter_map(|job| Some((job.offset, job.trial.as_ref()?))).min_by_key(|&(offset, _)| offset);
         let first = match partition.tracker.pending().next() {
             Some(pending) => pending,

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use super::blame::{Sentence, asked_wait};
-use super::dispatch::{MOMENT, Step};
+use super::dispatch::MOMENT;
 use super::jobs::{Job, Run};
 use super::{Engine, ReplayOutcome, Ticket};
 use crate::{Failure, Fault, Reason};
 
 /// After this many different records in a row hear of an outage, the sink gets one call at a time.
-const OUTAGES_TO_CLOSE_GATE: u32 = 32;
+const OUTAGES_TO_CLOSE_GATE: u32 = 16;
 /// A window that has grown to this limits nothing any more.
 const FULL_WINDOW: usize = 1 << 16;
 
@@ -31,23 +31,26 @@ pub enum Verdict {
 impl Engine {
     #[inline]
     pub fn attempted(&mut self, ticket: Ticket, verdict: Verdict, now: Instant) {
-        let Some(run) = self.land(ticket) else { return };
-        if let Some(suspect) = self.suspect.as_mut().filter(|suspect| suspect.ticket == ticket) {
-            suspect.step = Step::Clearing;
-            let slot = suspect.slot;
-            self.partitions[slot].crash.survived(now);
-            self.commit_first(slot, now);
+        if matches!(verdict, Verdict::Delivered | Verdict::Failed(_)) {
+            self.seal_batch();
         }
+        let Some(run) = self.land(ticket) else { return };
+        self.acquit(ticket, now);
         match verdict {
             Verdict::Delivered => {
                 self.sink_answered();
-                self.judge.succeeded(run.call, self.jobs[ticket].trial.is_none());
+                self.judge.succeeded(run.call, run.size == 1 && self.jobs[ticket].trial.is_none());
                 self.hasten_unproven(run.call);
                 self.flight.window = self.flight.window.map(|window| window + 1).filter(|&window| window < FULL_WINDOW);
                 self.finish(ticket, true, now);
             }
             Verdict::Filtered => self.finish(ticket, false, now),
             Verdict::Failed(failure) => self.sink_failed(ticket, run, failure, now),
+            // Its letter must not come before those of the records ahead of it in the call, should they fail.
+            Verdict::Unfit(_) if self.settings.hold_key && !run.leads => {
+                self.jobs[ticket].company = 1;
+                self.put_back(ticket, None);
+            }
             Verdict::Unfit(failure) if matches!(failure.fault(), Fault::Record(_)) => {
                 self.set_aside(ticket, failure, true, now);
             }
@@ -84,33 +87,40 @@ impl Engine {
             Fault::Shared(reason) if run.alone || !self.is_streaming() => Fault::Record(reason),
             fault => fault,
         };
-        if let Fault::Record(_) = fault {
-            self.sink_answered();
+        match fault {
+            Fault::Record(_) => self.sink_answered(),
+            Fault::Outage | Fault::Unreachable => {
+                let is_news = run.leads && self.jobs[ticket].trial.is_none();
+                self.outages_in_a_row = self.outages_in_a_row.saturating_add(is_news.into());
+                if self.outages_in_a_row >= OUTAGES_TO_CLOSE_GATE {
+                    self.sink_gate.close(asked_wait(&failure), now);
+                }
+            }
+            Fault::Unclear | Fault::Shared(_) => {}
+        }
+        if matches!(fault, Fault::Record(_)) && run.size == 1 {
             return self.set_aside(ticket, failure, true, now);
         }
         let job = &self.jobs[ticket];
-        if let Some(lane) = self.partitions[job.slot].lanes.get_mut(&job.lane) {
-            lane.faltered = true;
-        }
-        if let Fault::Shared(_) = fault {
+        self.partitions[job.slot].lanes.open(job.lane).faltered = true;
+        if run.size > 1 {
+            self.batch_failed(ticket, run, &failure, now);
+        } else if let Fault::Shared(_) = fault {
             self.flight.window = Some(1);
-            return self.put_back(ticket, None);
+            self.put_back(ticket, None);
+        } else {
+            self.retry_or_blame(ticket, failure, now);
         }
-        if fault != Fault::Unclear {
-            self.outages_in_a_row = self.outages_in_a_row.saturating_add(job.trial.is_none().into());
-            if self.outages_in_a_row >= OUTAGES_TO_CLOSE_GATE {
-                self.sink_gate.close(asked_wait(&failure), now);
-            }
-        }
-        self.retry_or_blame(ticket, failure, now);
     }
 
     fn retry_or_blame(&mut self, ticket: Ticket, failure: Failure, now: Instant) {
         self.sink_spell.fail(failure.detail(), now);
+        let sink_is_down = self.sink_gate.next_probe().is_some();
         let job = &mut self.jobs[ticket];
+        job.company = 1;
         let evidence_after = |job: &Job| job.trial.as_ref().map(|trial| trial.evidence_after());
         let before = evidence_after(job);
-        match self.judge.failed(&mut job.trial, failure.clone(), now) {
+        match self.judge.failed(&mut job.trial, failure.clone(), sink_is_down, now) {
             Sentence::Blame => self.set_aside(ticket, failure, false, now),
             Sentence::RetryIn(wait) => {
                 if let Some(call) = evidence_after(job).filter(|&call| Some(call) != before) {
