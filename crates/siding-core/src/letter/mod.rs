@@ -127,9 +127,13 @@ impl<'a> Letter<'a> {
         CauseId::of(&self.reason, pattern)
     }
 
-    /// Whether a Siding pipeline wrote it.
     pub fn is_sidings_own(&self) -> bool {
         self.writer == Some(dialect::SIDING)
+    }
+
+    /// Whether a Siding pipeline wrote it. `siding skip` writes the same headers for anyone's consumer.
+    pub fn is_from_pipeline(&self) -> bool {
+        self.is_sidings_own() && self.reason != Reason::Skipped.name()
     }
 
     pub fn is_held_behind(&self) -> bool {

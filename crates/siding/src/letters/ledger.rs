@@ -51,6 +51,10 @@ impl Ledger {
         &self.partition.topic
     }
 
+    pub fn topic_id(&self) -> Option<&str> {
+        self.topic_id.as_deref()
+    }
+
     /// Every entry below this offset has been read.
     pub fn position(&self) -> Offset {
         self.next

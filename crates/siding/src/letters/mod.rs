@@ -2,24 +2,31 @@
 //!
 //! - A [`Store`] is a topic or an archive, and a [`Query`] selects letters from it.
 //! - [`summarize`] counts them once, and a [`Survey`] keeps counting as more arrive.
-//! - The [`Ledger`] records what was done about them.
+//! - A [`Replay`] or a [`Discard`] is planned, shown and then executed.
+//! - The [`Ledger`] records what was done, and [`history()`] tells it.
 //!
 //! Every call blocks. A [`Control`] lets another thread follow it and cancel it.
 
 mod archive;
 mod control;
+mod discard;
 mod export;
+mod history;
 mod ledger;
 mod query;
+mod replay;
 mod store;
 mod summary;
 mod topic;
 
 pub use control::{Control, Progress, Stage};
+pub use discard::Discard;
 pub use export::{export, export_file};
+pub use history::{Deed, History, history};
 pub(crate) use ledger::when_there_is_room;
 pub use ledger::{Ledger, signature};
 pub use query::{Payload, Program, Query, Unjudged};
+pub use replay::{Destination, Failed, Failures, Options, Outcome, Plan, Repair, Replay, Request, Superseded, Target};
 pub use store::Store;
 pub use summary::{Report, Survey, summarize};
 pub use topic::{LetterTopic, discover};

@@ -80,6 +80,7 @@ fn different_faults_stay_apart() {
         ("rpc error: code={} desc=x", "NotFound", "Aborted"),
         ("cannot unmarshal into {}", "int32", "int64"),
         ("{}: constraint violated", "ORA-00001", "ORA-02291"),
+        ("{} failed", "getUserById", "getItemById"),
         ("id: {}", "required", "invalid"),
     ] {
         assert_ne!(pattern(&template.replace("{}", one)), pattern(&template.replace("{}", other)), "{template}");

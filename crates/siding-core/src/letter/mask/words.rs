@@ -135,8 +135,9 @@ fn is_numbered_field(before: &str, stem: &str, after: &str) -> bool {
 
 /// Whether the case changes more often than it does in any name.
 pub fn looks_random(word: &str) -> bool {
+    let word = word.rsplit('_').next().unwrap_or(word);
     let humps = word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    word.len() >= 8 && humps.count() * 4 >= word.len()
+    word.len() >= 8 && humps.count() >= 3 && word.bytes().filter(u8::is_ascii_uppercase).count() * 5 >= word.len() * 2
 }
 
 /// Whether quoted text names a field or a type, or is itself an error message.

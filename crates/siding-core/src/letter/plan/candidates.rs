@@ -16,21 +16,22 @@ pub const MOST_LETTERS: usize = 200_000_000;
 
 const FLAG_BITS: u32 = 8;
 /// It is here only so that its duplicates are not sent.
-const ALREADY_REPLAYED: u32 = 1;
+const ALREADY_REPLAYED: u64 = 1;
 /// Its source, or its key, is too vague to call another letter its duplicate.
-const UNIQUE: u32 = 2;
-const TOMBSTONE: u32 = 4;
-const FROM_SOURCE: u32 = 8;
-const UNAVAILABLE: u32 = 16;
-const UNREPAIRABLE: u32 = 32;
-const SIDINGS_OWN: u32 = 64;
-const CHOSEN: u32 = 128;
+const UNIQUE: u64 = 2;
+const TOMBSTONE: u64 = 4;
+const FROM_SOURCE: u64 = 8;
+const UNAVAILABLE: u64 = 16;
+const UNREPAIRABLE: u64 = 32;
+const FOR_PIPELINE: u64 = 64;
+const CHOSEN: u64 = 128;
 
+#[repr(C, packed(4))]
 struct Entry {
     rank: Offset,
     lane: u32,
-    /// A hash of the payload, above the flags.
-    bits: u32,
+    /// A hash of the payload, above the flags. Were it much shorter, a letter could be taken for a duplicate and lost.
+    bits: u64,
 }
 
 /// The letters of one stream with one key.
@@ -56,7 +57,7 @@ pub struct Chosen<'a> {
     pub place: Place,
     pub source_topic: Option<&'a str>,
     pub standing: Standing,
-    pub is_sidings_own: bool,
+    pub is_for_pipeline: bool,
     pub is_tombstone: bool,
     /// Its record has to come from the source.
     pub is_fetched: bool,
@@ -87,9 +88,11 @@ impl Candidates {
     }
 
     /// Adds a selected letter. Each partition's letters must come in order.
-    pub fn add(&mut self, letter: &Letter<'_>) -> Candidate {
+    ///
+    /// A letter for a pipeline reaches only its own group, so another group's letter is never its duplicate.
+    pub fn add(&mut self, letter: &Letter<'_>, is_for_pipeline: bool) -> Candidate {
         let key = letter.key().filter(|_| letter.payload != Payload::Missing);
-        let flags = flag(SIDINGS_OWN, letter.is_sidings_own())
+        let flags = flag(FOR_PIPELINE, is_for_pipeline)
             | flag(TOMBSTONE, letter.value().is_none() && letter.payload == Payload::Whole);
         self.push(letter, key, flags)
     }
@@ -117,7 +120,7 @@ impl Candidates {
         self.entries[candidate.0 as usize].bits |= UNREPAIRABLE;
     }
 
-    fn push(&mut self, letter: &Letter<'_>, watched_key: Option<&[u8]>, flags: u32) -> Candidate {
+    fn push(&mut self, letter: &Letter<'_>, watched_key: Option<&[u8]>, flags: u64) -> Candidate {
         let (source, rank) = (letter.source, letter.rank());
         let identity = (source.topic, source.partition, rank.is_none().then_some(letter.partition));
         let hash = self.stream_numbers.hasher().hash_one(identity);
@@ -129,8 +132,9 @@ impl Candidates {
         let lane = self.lane(stream, watched_key, source.timestamp.or(letter.record.timestamp));
 
         // The payload counts too, since a re-created topic uses its offsets again.
-        let seed = xxh3_64(letter.key().unwrap_or_default()) ^ source.offset.unwrap_or(0) as u64;
-        let fingerprint = xxh3_64_with_seed(letter.value().unwrap_or_default(), seed) as u32;
+        let group = letter.group.filter(|_| flags & FOR_PIPELINE != 0).map_or(0, |group| xxh3_64(group.as_bytes()));
+        let seed = xxh3_64_with_seed(letter.key().unwrap_or_default(), group) ^ source.offset.unwrap_or(0) as u64;
+        let fingerprint = xxh3_64_with_seed(letter.value().unwrap_or_default(), seed);
         let is_unique = rank.is_none() || (source.partition.is_none() && letter.key().is_none());
         let bits = fingerprint << FLAG_BITS | flags | flag(UNIQUE, is_unique);
         self.entries.push(Entry { rank: rank.unwrap_or(letter.record.offset), lane, bits });
@@ -219,7 +223,7 @@ impl Candidates {
                 place,
                 source_topic: stream.topic.as_deref(),
                 standing: self.keys.standing_of(lane.watch, stream.is_ranked.then_some(entry.rank)),
-                is_sidings_own: has(SIDINGS_OWN),
+                is_for_pipeline: has(FOR_PIPELINE),
                 is_tombstone: has(TOMBSTONE),
                 is_fetched: has(FROM_SOURCE),
                 is_unavailable: has(UNAVAILABLE),
@@ -229,7 +233,7 @@ impl Candidates {
     }
 }
 
-fn flag(flag: u32, is_set: bool) -> u32 {
+fn flag(flag: u64, is_set: bool) -> u64 {
     if is_set { flag } else { 0 }
 }
 

@@ -18,7 +18,7 @@ fn letter(offset: Offset, source: (i32, Offset), key: &str, value: &str, reason:
 fn gather(letters: &[(i32, Record)]) -> Candidates {
     let (mut parser, mut candidates) = (Parser::default(), Candidates::default());
     for (partition, record) in letters {
-        candidates.add(&parser.read(*partition, record));
+        candidates.add(&parser.read(*partition, record), false);
     }
     candidates
 }

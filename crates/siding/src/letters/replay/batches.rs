@@ -1,0 +1,158 @@
+//! Reading a replay's letters again, in its order, as batches of the records to send.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+
+use siding_core::letter::plan::{Lineup, Sequencer};
+use siding_core::letter::{Parser, Payload, Place};
+use siding_core::{Offset, Record};
+use siding_kafka::{Connection, Isolation, Reader};
+
+use super::originals::{NOT_IN_SOURCE, Originals, Wanted};
+use super::{Failures, Request};
+use crate::letters::store::Shelf;
+use crate::letters::topic::GO_ON;
+use crate::letters::{Control, Error, Result};
+
+/// Batches start small, so that little is sent before a consumer that still fails can show it.
+const FIRST_BATCH: usize = 100;
+pub(super) const LARGEST_BATCH: usize = 20_000;
+const BATCH_BYTES: usize = 6 << 20;
+/// For letters that are read before their turn.
+const WAITING_BYTES: usize = 12 << 20;
+
+/// A letter's record, ready to go.
+pub(super) struct Parcel {
+    pub place: Place,
+    pub record: Record,
+    pub source_topic: Option<Arc<str>>,
+    pub source_partition: Option<i32>,
+    pub rank: Option<Offset>,
+    /// Whether it waits for its record from the source.
+    is_missing: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub parcels: Vec<Parcel>,
+    pub failed: Failures,
+}
+
+pub(super) struct Packer<'a> {
+    pub connection: &'a Connection,
+    pub request: &'a Request,
+    pub topic: &'a str,
+    pub lineup: &'a Lineup,
+    pub largest_fetched: usize,
+    pub most_letters: usize,
+    pub control: &'a Control,
+}
+
+impl Packer<'_> {
+    /// Stops with `Cancelled` when nobody takes the batches any more.
+    pub fn run(&self, out: SyncSender<Batch>) -> Result<()> {
+        let mut reader = Reader::new(self.connection, Isolation::Committed)?;
+        let mut shelf = self.request.archive.clone().map_or(Shelf::Kafka(&mut reader), Shelf::Archive);
+        let mut open = Open {
+            packer: self,
+            out,
+            parser: Parser::new(self.request.query.hints.clone()),
+            originals: Originals::new(self.connection),
+            batch: Batch::default(),
+            wanted: Vec::new(),
+            bytes: 0,
+            room: FIRST_BATCH.min(self.most_letters),
+            source_topic: None,
+        };
+        let (lineup, mut sequencer) = (self.lineup, Sequencer::new(WAITING_BYTES));
+        while !sequencer.is_done(lineup) {
+            let mut read_all = true;
+            shelf.scan(self.topic, &sequencer.wanted(lineup), |partition, record| {
+                self.control.check()?;
+                read_all = sequencer.offer(lineup, partition, record);
+                while let Some((place, record)) = sequencer.pop(lineup) {
+                    open.add(place, record)?;
+                }
+                read_all &= !sequencer.pass_is_over();
+                if read_all { GO_ON } else { Ok(ControlFlow::Break(())) }
+            })?;
+            if read_all {
+                sequencer.exhaust();
+                while let Some((place, record)) = sequencer.pop(lineup) {
+                    open.add(place, record)?;
+                }
+            }
+        }
+        open.close()
+    }
+}
+
+/// The batch that is being filled.
+struct Open<'a> {
+    packer: &'a Packer<'a>,
+    out: SyncSender<Batch>,
+    parser: Parser,
+    originals: Originals<'a>,
+    batch: Batch,
+    /// By the place of their parcels in the batch.
+    wanted: Vec<(usize, Wanted)>,
+    bytes: usize,
+    room: usize,
+    /// That of the letter before, which is usually that of the next.
+    source_topic: Option<Arc<str>>,
+}
+
+impl Open<'_> {
+    fn add(&mut self, place: Place, record: Option<Record>) -> Result<()> {
+        let Some(record) = record else {
+            self.batch.failed.add(place, "Kafka deleted the letter after the plan was made");
+            return Ok(());
+        };
+        let letter = self.parser.read(place.partition, &record);
+        if self.source_topic.as_deref() != letter.source.topic {
+            self.source_topic = letter.source.topic.map(Arc::from);
+        }
+        if let Some(wanted) = Wanted::by(&letter) {
+            self.wanted.push((self.batch.parcels.len(), wanted));
+            self.bytes += self.packer.largest_fetched;
+        }
+        let record = letter.original();
+        self.bytes += record.size();
+        self.batch.parcels.push(Parcel {
+            place,
+            record,
+            source_topic: self.source_topic.clone(),
+            source_partition: letter.source.partition,
+            rank: letter.rank(),
+            is_missing: letter.payload == Payload::Missing,
+        });
+        if self.batch.parcels.len() < self.room && self.bytes < BATCH_BYTES { Ok(()) } else { self.close() }
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Batch { mut parcels, mut failed } = std::mem::take(&mut self.batch);
+        self.originals.fetch(&std::mem::take(&mut self.wanted), |&at, record| {
+            (parcels[at].record, parcels[at].is_missing) = (record, false);
+            Ok(())
+        })?;
+        parcels.extract_if(.., |parcel| parcel.is_missing).for_each(|parcel| failed.add(parcel.place, NOT_IN_SOURCE));
+        if let Some(program) = &self.packer.request.repair {
+            for mut parcel in std::mem::take(&mut parcels) {
+                let record = &parcel.record;
+                let run = |_| program.run(parcel.source_topic.as_deref(), parcel.source_partition, record);
+                match record.value().map(run).transpose()?.transpose() {
+                    Ok(value) => {
+                        let headers: Vec<_> = record.headers().collect();
+                        parcel.record = Record::new(record.offset, None, record.key(), value.as_deref(), &headers);
+                        parcels.push(parcel);
+                    }
+                    Err(why) => failed.add(parcel.place, format_args!("--map failed: {why}")),
+                }
+            }
+        }
+        (self.bytes, self.room) = (0, (self.room * 2).min(self.packer.most_letters));
+        self.batch.parcels.reserve(self.room.min(2 * parcels.len()));
+        self.out.send(Batch { parcels, failed }).map_err(|_| Error::Cancelled)
+    }
+}
