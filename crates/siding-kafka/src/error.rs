@@ -113,6 +113,7 @@ impl Error {
         match kind {
             ErrorKind::UnknownTopic => error.advise("check the name, or create it"),
             ErrorKind::TooLarge => error.advise("raise the topic's `max.message.bytes`"),
+            ErrorKind::InvalidRecord => error.advise("a compacted topic needs keys, and a topic may limit timestamps"),
             ErrorKind::MetadataTooLarge => error.advise("raise the brokers' `offset.metadata.max.bytes` to 4096"),
             _ => error,
         }

@@ -28,6 +28,10 @@ impl Observer {
         lock(&self.waker).insert(waker).wake_by_ref();
     }
 
+    pub fn waker(&self) -> Option<Waker> {
+        lock(&self.waker).clone()
+    }
+
     pub fn wake(&self) {
         if let Some(waker) = &*lock(&self.waker) {
             waker.wake_by_ref();
@@ -49,9 +53,9 @@ impl Observer {
         }
         let reported_otherwise = matches!(facility, "FAIL" | "CONFWARN" | "FATAL" | "ERROR" | "TERMINATE");
         if self.warns && level <= SYSLOG_WARNING && !reported_otherwise && self.is_news(facility) {
-            tracing::warn!(target: "librdkafka", facility, "{line}");
+            tracing::warn!(facility, "{line}");
         } else {
-            tracing::debug!(target: "librdkafka", facility, "{line}");
+            tracing::debug!(facility, "{line}");
         }
     }
 

@@ -57,6 +57,12 @@ const MEMBER_TUNING: Pairs = &[
     ("fetch.queue.backoff.ms", "5"),
     ("max.partition.fetch.bytes", "262144"),
     ("group.protocol", "classic"),
+    // A killed member's partitions stand still for this long.
+    ("session.timeout.ms", "10000"),
+    ("heartbeat.interval.ms", "1000"),
+    // Only a refresh tells of a topic that was deleted or has gained partitions.
+    ("topic.metadata.refresh.interval.ms", "10000"),
+    ("topic.metadata.propagation.max.ms", "3000"),
 ];
 
 /// A property that only Siding sets, for the roles that it concerns. The others never get it.

@@ -25,6 +25,7 @@ pub(crate) use code::Code;
 pub(crate) use list::{Entry, List};
 pub(crate) use message::Message;
 pub(crate) use mock::Mock;
+pub(crate) use produce::Step;
 pub(crate) use queue::{Event, EventKind, Queue};
 
 /// A C object and the function that frees it.

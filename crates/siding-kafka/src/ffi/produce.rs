@@ -65,25 +65,45 @@ impl Client {
         unsafe { sys::rd_kafka_purge(self.ptr(), sys::RD_KAFKA_PURGE_F_QUEUE | sys::RD_KAFKA_PURGE_F_NON_BLOCKING) };
     }
 
-    /// After a timeout, this call and the two that end a transaction go on in the background. Calling again resumes.
-    pub fn init_transactions(&self, timeout: Duration) -> Result<()> {
+    pub fn init_transactions(&self, timeout: Duration) -> Step {
         // SAFETY: the client is live, and the error is ours.
-        unsafe { code::owned(sys::rd_kafka_init_transactions(self.ptr(), millis(timeout))) }
+        unsafe { Step::of(sys::rd_kafka_init_transactions(self.ptr(), millis(timeout))) }
     }
 
-    pub fn begin_transaction(&self) -> Result<()> {
+    pub fn begin_transaction(&self) -> Step {
         // SAFETY: as in `init_transactions`.
-        unsafe { code::owned(sys::rd_kafka_begin_transaction(self.ptr())) }
+        unsafe { Step::of(sys::rd_kafka_begin_transaction(self.ptr())) }
     }
 
-    pub fn commit_transaction(&self, timeout: Duration) -> Result<()> {
+    pub fn commit_transaction(&self, timeout: Duration) -> Step {
         // SAFETY: as in `init_transactions`.
-        unsafe { code::owned(sys::rd_kafka_commit_transaction(self.ptr(), millis(timeout))) }
+        unsafe { Step::of(sys::rd_kafka_commit_transaction(self.ptr(), millis(timeout))) }
     }
 
-    pub fn abort_transaction(&self, timeout: Duration) -> Result<()> {
+    pub fn abort_transaction(&self, timeout: Duration) -> Step {
         // SAFETY: as in `init_transactions`.
-        unsafe { code::owned(sys::rd_kafka_abort_transaction(self.ptr(), millis(timeout))) }
+        unsafe { Step::of(sys::rd_kafka_abort_transaction(self.ptr(), millis(timeout))) }
+    }
+}
+
+/// How a transactional call went.
+pub(crate) enum Step {
+    Ended(Result<()>),
+    /// It goes on in the background, held up by this. The same call again resumes it.
+    Pending(Error),
+}
+
+impl Step {
+    /// # Safety
+    /// `error` is null or ours to free.
+    unsafe fn of(error: *mut sys::rd_kafka_error_t) -> Self {
+        // SAFETY: promised by the caller.
+        let (resumable, result) =
+            unsafe { (!error.is_null() && sys::rd_kafka_error_is_retriable(error) != 0, code::owned(error)) };
+        match result {
+            Err(error) if resumable && error.is_transient() => Self::Pending(error),
+            result => Self::Ended(result),
+        }
     }
 }
 
@@ -91,7 +111,7 @@ impl Event<'_> {
     /// Hands over the token and result of each delivery report. A failure comes with its topic's name.
     #[inline]
     pub fn deliveries(&self, mut each: impl FnMut(u64, Result<Written, (Error, &str)>)) {
-        // SAFETY: the messages, their topics and their texts belong to the event.
+        // SAFETY: the messages and their topics belong to the event.
         unsafe {
             loop {
                 let message = sys::rd_kafka_event_message_next(self.handle.ptr);
@@ -104,7 +124,8 @@ impl Event<'_> {
                         each(token, Ok(Written { partition: (*message).partition, offset: (*message).offset }));
                     }
                     code => {
-                        let error = Error::from_code(code, &text(sys::rd_kafka_message_produce_errstr(message)));
+                        // Not `rd_kafka_message_produce_errstr`: it points into a reply that is already freed.
+                        let error = Error::from_code(code, "");
                         each(token, Err((error, &text(sys::rd_kafka_topic_name((*message).rkt)))));
                     }
                 }

@@ -40,7 +40,8 @@ pub struct Committed {
     pub partition: TopicPartition,
     pub offset: Offset,
     /// Try again if the error [`is_transient`](Error::is_transient). Others to expect are `MembershipLost`,
-    /// `MetadataTooLarge`, `Denied` and `UnknownTopic`.
+    /// `MetadataTooLarge`, `Denied` and `UnknownTopic`. When a broker refuses one partition of a commit, librdkafka
+    /// gives its error to the others too, although they are stored.
     pub result: Result<()>,
 }
 

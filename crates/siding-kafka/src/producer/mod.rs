@@ -1,5 +1,7 @@
 //! Writes records, idempotently or in transactions.
 
+mod transactions;
+
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -11,7 +13,6 @@ use crate::{Connection, Error, ErrorKind, Result};
 
 /// How often a blocking call looks at the connection.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-const TRANSACTION_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct ProducerOptions {
@@ -87,13 +88,15 @@ pub struct Producer {
     topics: Vec<Topic>,
     events: Queue,
     client: Client,
-    queue_bytes: usize,
     /// The size of each record in flight is not kept, so their total is taken to shrink evenly as they are reported.
     queued_bytes: usize,
     in_flight: usize,
     /// Reports that arrived while a transaction was ending.
     held: Vec<Delivery>,
-    transactional_id: String,
+    /// A record has failed, which leaves a gap in its partition's sequence numbers.
+    has_gap: bool,
+    connection: Connection,
+    options: ProducerOptions,
 }
 
 impl Producer {
@@ -120,11 +123,12 @@ impl Producer {
             topics: Vec::new(),
             events: client.main_queue().waking(),
             client,
-            queue_bytes: options.queue_bytes,
             queued_bytes: 0,
             in_flight: 0,
             held: Vec::new(),
-            transactional_id: options.transactional_id.clone().unwrap_or_default(),
+            has_gap: false,
+            connection: connection.clone(),
+            options: options.clone(),
         })
     }
 
@@ -142,7 +146,7 @@ impl Producer {
         token: u64,
     ) -> Result<()> {
         // librdkafka's own limit counts only values, and would refuse for ever a record that is larger than it.
-        if self.queued_bytes >= self.queue_bytes.max(1) {
+        if self.queued_bytes >= self.options.queue_bytes.max(1) {
             return Err(Error::new(ErrorKind::QueueFull, "the producer's queue is full"));
         }
         if self.topics.first().is_none_or(|topic| *topic.name != *record.topic) {
@@ -207,59 +211,6 @@ impl Producer {
         self.client.observer().trouble()
     }
 
-    /// Fences every earlier producer with this transactional id, and aborts its open transaction.
-    pub fn init_transactions(&mut self) -> Result<()> {
-        self.transact("start transactions", Client::init_transactions)
-    }
-
-    pub fn begin(&mut self) -> Result<()> {
-        self.transact("begin a transaction", |client, _| client.begin_transaction())
-    }
-
-    /// Waits for the transaction's records, and commits unless one failed. Their reports are kept for `poll`.
-    /// After an error, `abort`. After a timeout, the transaction may have been committed.
-    pub fn commit(&mut self) -> Result<()> {
-        self.hold_reports()?;
-        self.transact("commit a transaction", Client::commit_transaction).map_err(|error| {
-            let mut failures = self.held.iter().filter_map(|delivery| delivery.result.as_ref().err());
-            let cause = failures.find(|cause| cause.kind() != ErrorKind::NotSent);
-            cause.filter(|_| error.kind() != ErrorKind::Fenced).cloned().unwrap_or(error)
-        })
-    }
-
-    pub fn abort(&mut self) -> Result<()> {
-        self.client.purge_unsent();
-        self.hold_reports()?;
-        self.transact("abort a transaction", Client::abort_transaction)
-    }
-
-    /// librdkafka ends a transaction only once its reports have been taken.
-    fn hold_reports(&mut self) -> Result<()> {
-        let mut reports = Vec::new();
-        let flushed = self.flush(&mut reports);
-        self.held = reports;
-        flushed
-    }
-
-    fn transact(&self, action: &str, call: impl Fn(&Client, Duration) -> Result<()>) -> Result<()> {
-        let started = Instant::now();
-        let result = loop {
-            match call(&self.client, LOOK_EVERY) {
-                Err(error) if error.kind() == ErrorKind::Timeout && self.fatal_error().is_none() => {}
-                result => break result,
-            }
-            if let Err(error) = self.client.check_reachable(started) {
-                break Err(error);
-            } else if started.elapsed() >= TRANSACTION_PATIENCE {
-                break Err(self.client.timed_out(TRANSACTION_PATIENCE));
-            }
-        };
-        result.map_err(|error| {
-            let (id, error) = (&self.transactional_id, self.fatal_error().unwrap_or(error));
-            error.during(format_args!("{action} as `{id}`")).needing(format_args!("Write on transactional id `{id}`"))
-        })
-    }
-
     #[cold]
     fn bring_to_front(&mut self, name: &str) -> Result<()> {
         let known = self.topics.iter().position(|topic| *topic.name == *name);
@@ -283,6 +234,8 @@ impl Producer {
             self.in_flight = remaining;
             if into[before..].first().is_some_and(|delivery| delivery.result.is_ok()) {
                 self.client.observer().set_trouble(None);
+            } else {
+                self.has_gap = true;
             }
         }
         true
