@@ -9,6 +9,7 @@ use jaq_core::{Compiler, Filter};
 
 use super::budget::Metered;
 use super::need::{self, Need};
+use super::plain::Plain;
 use super::{VARIABLES, Variable, library};
 use crate::suggest::did_you_mean;
 
@@ -18,6 +19,7 @@ pub struct Compiled {
     pub code: String,
     pub filter: Filter<Metered>,
     pub need: Need,
+    pub plain: Option<Plain>,
     /// Only those that the program mentions are built for a record.
     pub variables: Vec<Variable>,
 }
@@ -45,6 +47,8 @@ impl CompileError {
 pub fn compile(code: &str) -> Result<Compiled, CompileError> {
     let mut term = parse(code)?;
     let need = need::of(&term, &Need::Whole);
+    // A program that does not look at its input must run on any bytes.
+    let plain = Plain::compile(&term).filter(|_| need != Need::Nothing);
     keep_closures_on_the_stack(&mut term);
     let (names, variables): (Vec<_>, _) = VARIABLES.into_iter().filter(|(name, _)| code.contains(name)).unzip();
 
@@ -59,7 +63,7 @@ pub fn compile(code: &str) -> Result<Compiled, CompileError> {
         let (name, what) = &errors[0].1[0];
         CompileError::new(code, name, undefined(name, what))
     })?;
-    Ok(Compiled { code: code.to_owned(), filter, need, variables })
+    Ok(Compiled { code: code.to_owned(), filter, need, plain, variables })
 }
 
 fn parse(code: &str) -> Result<Term<&str>, CompileError> {

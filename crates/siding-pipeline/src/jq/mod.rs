@@ -11,6 +11,7 @@ mod library;
 mod need;
 mod object;
 mod operators;
+mod plain;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -72,6 +73,9 @@ impl Program {
 
     /// Whether any output is neither `false` nor `null`.
     pub fn matches(&self, json: &[u8], variables: &Variables<'_>) -> Result<bool, Error> {
+        if let Some(matched) = self.0.plain.as_ref().and_then(|plain| plain.matches(json)) {
+            return Ok(matched);
+        }
         self.run(json, variables, |outputs| {
             for output in outputs {
                 if output.map_err(failed)?.as_bool() {
@@ -84,6 +88,9 @@ impl Program {
 
     /// The program's output as compact JSON, if it has one. Several outputs are an error.
     pub fn map(&self, json: &[u8], variables: &Variables<'_>) -> Result<Option<Vec<u8>>, Error> {
+        if let Some(result) = self.0.plain.as_ref().and_then(|plain| plain.map(json)) {
+            return Ok(Some(result));
+        }
         self.run(json, variables, |outputs| {
             let Some(output) = at_most_one(outputs)? else { return Ok(None) };
             json::write_strict(&output, json.len().min(4096)).map(Some).map_err(|why| Error::Failed(why.into()))
@@ -97,6 +104,9 @@ impl Program {
         variables: &Variables<'_>,
         take: impl FnOnce(&[u8]) -> Result<(), &'static str>,
     ) -> Result<(), Error> {
+        if let Some(text) = self.0.plain.as_ref().and_then(|plain| plain.text(json)) {
+            return take(text).map_err(|why| Error::Failed(why.into()));
+        }
         self.run(json, variables, |outputs| {
             let taken = match at_most_one(outputs)? {
                 Some(Value::Text(text)) => take(&text),

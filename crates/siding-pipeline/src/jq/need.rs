@@ -108,7 +108,8 @@ fn all(needs: impl Iterator<Item = Need>) -> Need {
     needs.fold(Need::Nothing, Need::and)
 }
 
-fn literal<'a>(term: &Term<&'a str>) -> Option<&'a str> {
+/// The text of a string that has no escapes and nothing filled in.
+pub fn literal<'a>(term: &Term<&'a str>) -> Option<&'a str> {
     match term {
         Term::Str(None, parts) => match parts.as_slice() {
             [StrPart::Str(text)] => Some(text),
