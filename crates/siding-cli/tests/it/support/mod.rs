@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: real servers on loopback, and ways to run `siding` and wait for it.
 
 mod broker;
+mod certificates;
 mod http;
 mod nginx;
 mod process;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use broker::{Kafka, kafka};
+pub use certificates::Certificates;
 pub use http::{HttpServer, Reply, Request};
 pub use nginx::Nginx;
 pub use process::{Output, Process, Run};
