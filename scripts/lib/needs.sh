@@ -105,3 +105,20 @@ use_python() {
   once "$venv" make_venv
   export PATH=$venv/bin:$PATH
 }
+
+# Debian has no SeaweedFS.
+make_seaweedfs() {
+  local conda
+  if ! conda=$(type -P micromamba mamba conda | sed -n 1p) && [ -z "$conda" ]; then
+    echo "The bucket tests need SeaweedFS. Put its \`weed\` on the PATH, or install micromamba, and run this again." >&2
+    exit 1
+  fi
+  rm -rf "$1/env"
+  "$conda" create -q -y -p "$1/env" --override-channels -c conda-forge seaweedfs=4.18
+}
+
+use_seaweedfs() {
+  has weed && return
+  once "$cache/seaweedfs-4.18" make_seaweedfs
+  export PATH=$cache/seaweedfs-4.18/env/bin:$PATH
+}

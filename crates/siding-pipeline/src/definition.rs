@@ -5,6 +5,7 @@ use std::path::Path;
 use siding::sink::Sink;
 use siding::{Connection, Pipeline};
 
+use crate::decode::Registry;
 use crate::file::{Decode, PipelineFile};
 use crate::sinks;
 use crate::steps::{Chain, Decoding};
@@ -59,9 +60,10 @@ impl Definition {
     }
 }
 
-fn decoding(decode: &Decode, _document: &Document) -> Result<Decoding, Error> {
+fn decoding(decode: &Decode, document: &Document) -> Result<Decoding, Error> {
     Ok(match decode {
         Decode::Json => Decoding::Json,
         Decode::Raw => Decoding::Raw,
+        Decode::Registry(settings) => Decoding::By(Box::new(Registry::new(settings, document)?)),
     })
 }

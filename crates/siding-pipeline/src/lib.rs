@@ -4,6 +4,8 @@
 //! - [`jq`] and [`yaml`] also serve the commands that take a program or a file of their own.
 
 pub mod check;
+mod decimal;
+mod decode;
 mod definition;
 pub mod file;
 pub mod jq;
@@ -14,8 +16,10 @@ mod steps;
 mod suggest;
 #[cfg(test)]
 mod testing;
+mod time;
 mod tls;
 pub mod watch;
 pub mod yaml;
 
+pub use decode::Registry;
 pub use definition::Definition;

@@ -1,15 +1,19 @@
 //! `siding stuck`.
 
 use std::io;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
-use siding::monitor::{self, GroupFilter, Stuck};
+use siding::monitor::{self, DecodeCheck, GroupFilter, Stuck};
+use siding_core::Fault;
 use siding_core::health::Unseen;
 use siding_core::health::groups::{GroupReport, PartitionReport, Stall};
 use siding_core::units::HumanDuration;
+use siding_pipeline::Registry;
 
 use crate::connection::ConnectionArgs;
 use crate::exit::{Status, usage};
+use crate::letters::PayloadArgs;
 use crate::output::{self, JsonArg, bold, count, counted, safe, say};
 
 /// A group that has stopped is stuck on every partition, for one reason.
@@ -31,6 +35,8 @@ pub struct Args {
     #[command(flatten)]
     format: JsonArg,
     #[command(flatten)]
+    payloads: PayloadArgs,
+    #[command(flatten)]
     connection: ConnectionArgs,
 }
 
@@ -40,14 +46,29 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     let filter = if args.groups.is_empty() { GroupFilter::default() } else { GroupFilter::only(args.groups) };
     let connection = args.connection.connection()?;
+    let outage = Arc::new(OnceLock::new());
+    let check = args.payloads.registry()?.map(|registry| decode_check(registry, outage.clone()));
     tracing::info!("sampling consumer groups twice, {} apart", args.window);
-    let found = monitor::stuck(&connection, filter, args.window.0).map_err(failure)?;
+    let mut found = monitor::stuck(&connection, filter, args.window.0, check).map_err(failure)?;
+    found.unseen.extend(outage.get().map(|why| Unseen::new("whether the records can be decoded", why)));
     if args.format.json {
         output::json(&to_json(&found))?;
     } else {
         print(&found, args.window)?;
     }
     Ok(conclude(found.groups.iter().flat_map(stalls).next().is_some(), &found.unseen))
+}
+
+/// A registry that fails once is not asked again, so that it cannot hold up the report.
+fn decode_check(registry: Registry, outage: Arc<OnceLock<String>>) -> DecodeCheck {
+    Box::new(move |record| {
+        let failure = outage.get().is_none().then(|| registry.to_json(record))?.err()?;
+        if matches!(failure.fault(), Fault::Record(_)) {
+            return Some(format!("it cannot be decoded: {failure}"));
+        }
+        outage.get_or_init(|| failure.to_string());
+        None
+    })
 }
 
 /// Logs what could not be seen, which is never reported as healthy.

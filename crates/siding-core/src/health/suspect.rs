@@ -47,7 +47,7 @@ pub enum Found {
 }
 
 /// What is kept of a record to compare it with others.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Look {
     offset: Offset,
     timestamp: Option<i64>,
@@ -55,13 +55,14 @@ struct Look {
     /// `None` for a tombstone.
     format: Option<Format>,
     flaw: Option<Diagnosis>,
+    undecodable: Option<String>,
 }
 
 impl Look {
-    fn at(record: &Record) -> Self {
+    fn at(record: &Record, undecodable: Option<String>) -> Self {
         let flaw = record.value().and_then(|value| check_json(value).err());
         let format = record.value().map(|value| if flaw.is_none() { Format::Json } else { Format::of(value) });
-        Self { offset: record.offset, timestamp: record.timestamp, size: record.size(), format, flaw }
+        Self { offset: record.offset, timestamp: record.timestamp, size: record.size(), format, flaw, undecodable }
     }
 }
 
@@ -70,6 +71,8 @@ struct Norm {
     usual: Format,
     /// Formats that the consumer is known to take, or that are too common to be its trouble.
     accepted: Vec<Option<Format>>,
+    /// Whether most of them can be decoded, as far as anyone has tried.
+    decodable: bool,
     median_size: usize,
     large_size: usize,
 }
@@ -91,6 +94,7 @@ impl Norm {
         Self {
             usual: usual.map_or(Format::Json, |(_, format)| format),
             accepted: accepted.map(|(&format, _)| format).collect(),
+            decodable: basis.iter().filter(|look| look.undecodable.is_none()).count() * 2 >= basis.len(),
             median_size: size_at(50),
             large_size: (size_at(50) * 10).max(size_at(90) * 3).max(4096),
         }
@@ -99,6 +103,7 @@ impl Norm {
     fn oddity(&self, look: &Look) -> Option<String> {
         let usual = self.usual;
         let content = match (look.format, look.flaw) {
+            _ if self.decodable && look.undecodable.is_some() => look.undecodable.clone(),
             (Some(Format::Json), Some(flaw)) if usual == Format::Json => Some(flaw.to_string()),
             (format, _) if format == Some(usual) || self.accepted.contains(&format) => None,
             (None, _) => Some(format!("it is a tombstone (a null value), while its neighbours are {usual}")),
@@ -146,7 +151,12 @@ impl Search {
 
     /// Breaks once it needs no more records.
     pub fn push(&mut self, record: &Record) -> ControlFlow<()> {
-        let look = Look::at(record);
+        self.push_decoded(record, None)
+    }
+
+    /// Like [`push`](Self::push), with why a schema registry could not decode the record, if it could not.
+    pub fn push_decoded(&mut self, record: &Record, undecodable: Option<String>) -> ControlFlow<()> {
+        let look = Look::at(record, undecodable);
         if self.norm.is_some() {
             self.judge(look);
         } else {
@@ -187,7 +197,7 @@ impl Search {
 
     fn judge(&mut self, look: Look) {
         while let Some(commit) = self.ahead.pop_front_if(|commit| *commit <= look.offset) {
-            self.open.push((commit, look, self.records));
+            self.open.push((commit, look.clone(), self.records));
             self.bytes_since_commit = 0;
         }
         self.records += 1;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use siding::sink::{Item, Stepped, Steps};
+use siding::sink::{Item, Stepped, Steps, StreamSink, Ticket};
 use siding_core::{Failure, Fault, Reason, Record, TopicPartition};
 
 use crate::file::{Decode, Sink};
+use crate::sinks::bronze::{self, Bronze};
 use crate::sinks::http::Requests;
 use crate::steps::{Chain, Decoding};
 use crate::{Definition, yaml};
@@ -36,6 +37,8 @@ pub struct Sampler {
     source: TopicPartition,
     steps: Chain,
     requests: Option<Requests>,
+    /// Never opened, so it stores nothing.
+    bronze: Option<Bronze>,
     /// Whether a bearer token is added when a request is sent.
     has_token: bool,
 }
@@ -45,7 +48,12 @@ impl Sampler {
     pub fn new(Definition { file, document, .. }: &Definition) -> Result<Self, yaml::Error> {
         let decoding = if let Decode::Raw = file.decode { Decoding::Raw } else { Decoding::Json };
         let http = if let Sink::Http(settings) = &file.sink { Some(settings) } else { None };
+        let bronze = match &file.sink {
+            Sink::File(sink) => sink.dir.as_ref().map(|dir| bronze::build(dir, sink, file.sends_json(), document)),
+            _ => None,
+        };
         Ok(Self {
+            bronze: bronze.transpose()?,
             source: TopicPartition::new(&*file.source.topics[0], 0),
             steps: Chain::new(file, decoding, document)?,
             requests: http.map(|settings| Requests::new(settings, file.sends_json(), document)).transpose()?,
@@ -67,6 +75,9 @@ impl Sampler {
             Stepped::Unchanged | Stepped::NotYet => None,
         };
         let item = Item { source: &self.source, record, changed };
+        if let Some(bronze) = &mut self.bronze {
+            bronze.write(Ticket(0), &item)?;
+        }
         let value = item.value().unwrap_or(b"null").to_vec();
         let Some(requests) = &self.requests else { return Ok(Fate::Sent { value, request: None }) };
 

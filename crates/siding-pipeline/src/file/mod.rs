@@ -128,6 +128,7 @@ pub enum Decode {
     Json,
     /// Any bytes.
     Raw,
+    Registry(Box<crate::decode::Settings>),
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::sinks::bronze::{Compression, Roll, S3};
+
 use super::HttpSink;
 
 /// Where records end up.
@@ -29,9 +31,17 @@ pub struct KafkaSink {
 #[serde(deny_unknown_fields)]
 pub struct FileSink {
     /// The file to append to, relative to this file.
-    pub path: PathBuf,
+    pub path: Option<PathBuf>,
+    /// In place of `path`: a folder or s3://BUCKET/PREFIX, which gets whole files in a folder for each day.
+    pub dir: Option<String>,
     #[serde(default)]
     pub format: FileFormat,
+    /// With `dir`. Unless set, zstd for Parquet and none for JSON Lines.
+    pub compression: Option<Compression>,
+    /// With Parquet: a JSON Schema for the value's columns, inline or as a path relative to this file.
+    pub schema: Option<serde_json::Value>,
+    pub roll: Option<Roll>,
+    pub s3: Option<S3>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -40,4 +50,6 @@ pub enum FileFormat {
     /// Each value alone on one line, and `null` for a tombstone.
     #[default]
     Jsonl,
+    /// Only with `dir`.
+    Parquet,
 }

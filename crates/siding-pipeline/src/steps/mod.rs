@@ -22,7 +22,6 @@ pub enum Decoding {
     Json,
     Raw,
     /// Gets every record but tombstones, and makes valid JSON of it.
-    #[allow(dead_code)]
     By(Box<dyn Steps>),
 }
 

@@ -22,16 +22,8 @@ pub struct Validate(Validator<JsonText>);
 impl Validate {
     /// `schema` is the schema itself, or the path of its file.
     pub fn new(schema: &Value, document: &Document) -> Result<Self, String> {
-        let (schema, location) = match schema {
-            Value::String(path) if !path.trim_start().starts_with('{') => {
-                let path = document.resolve(path);
-                (&read_schema(&path)?, path)
-            }
-            Value::String(text) => (&parse_schema(text, "the schema")?, document.resolve("inline")),
-            Value::Object(_) => (schema, document.resolve("inline")),
-            _ => return Err("expected a JSON Schema, or the path of its file".into()),
-        };
-        Self::compile(schema, &file_uri(&location), LocalFiles)
+        let (schema, location) = load(schema, document)?;
+        Self::compile(&schema, &file_uri(&location), LocalFiles)
     }
 
     /// `references` supplies the schemas that `$ref` names, relative to `base_uri`.
@@ -114,7 +106,7 @@ fn explain(error: &ValidationError<'_>) -> String {
     format!("{}: {problem}", if path == "." { "the value" } else { &path })
 }
 
-fn jq_segment(segment: &LocationSegment<'_>) -> String {
+pub fn jq_segment(segment: &LocationSegment<'_>) -> String {
     match segment {
         LocationSegment::Index(index) => format!("[{index}]"),
         LocationSegment::Property(name) => {
@@ -134,6 +126,19 @@ fn kind_of(kind: JsonType) -> &'static str {
         JsonType::String => "a string",
         JsonType::Array => "an array",
         JsonType::Object => "an object",
+    }
+}
+
+/// A schema that a file gives inline or by its path, and where it lies.
+pub fn load(schema: &Value, document: &Document) -> Result<(Value, PathBuf), String> {
+    match schema {
+        Value::String(path) if !path.trim_start().starts_with('{') => {
+            let path = document.resolve(path);
+            Ok((read_schema(&path)?, path))
+        }
+        Value::String(text) => Ok((parse_schema(text, "the schema")?, document.resolve("inline"))),
+        Value::Object(_) => Ok((schema.clone(), document.resolve("inline"))),
+        _ => Err("expected a JSON Schema, or the path of its file".into()),
     }
 }
 

@@ -12,7 +12,7 @@ use siding_kafka::{Admin, Connection};
 
 use super::board::{Board, Part};
 use super::scope::GroupFilter;
-use super::search::Searcher;
+use super::search::{DecodeCheck, Searcher};
 use super::{Error, retentions, sample};
 use crate::letters::now_ms;
 
@@ -30,9 +30,15 @@ pub struct Stuck {
 }
 
 /// Samples groups twice, `window` apart, and finds the suspect on each partition that stood still in between.
-pub fn stuck(connection: &Connection, filter: GroupFilter, window: Duration) -> Result<Stuck, Error> {
+pub fn stuck(
+    connection: &Connection,
+    filter: GroupFilter,
+    window: Duration,
+    check: Option<DecodeCheck>,
+) -> Result<Stuck, Error> {
     let settings = Alerts { stuck_after: HumanDuration(window), ..Alerts::default() };
     let mut follower = Follower::new(connection, filter, Duration::from_secs(15))?;
+    follower.searcher.check = check;
     let mut unseen = follower.sample(&settings)?;
     if follower.groups.names().next().is_some() {
         thread::sleep(window);

@@ -34,6 +34,7 @@ pub use board::State;
 pub use groups::{Stuck, stuck};
 pub use pipeline::{PipelineWatch, watch_pipeline};
 pub use scope::{DeadLetterTopic, GroupFilter, Scope};
+pub use search::DecodeCheck;
 pub use siding_core::health::{Alerts, Notify};
 pub use skip::{Skip, SkipPlan, Skipped};
 pub use tail::WatchedTopic;

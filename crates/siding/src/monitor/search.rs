@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use siding_core::Offset;
 use siding_core::health::groups::Wanted;
 use siding_core::health::suspect::{Found, NEIGHBOURS, Search};
+use siding_core::{Offset, Record};
 use siding_kafka::{Connection, Isolation, Reader};
 
 /// How far beyond a commit the first step reads.
@@ -17,7 +17,11 @@ const GROWTH: Offset = 8;
 /// Commits this near one another share a pass over their partition.
 const NEAR: Offset = 2000;
 
+/// Says why a record cannot be decoded, if it cannot.
+pub type DecodeCheck = Box<dyn Fn(&Record) -> Option<String> + Send>;
+
 pub(super) struct Searcher {
+    pub check: Option<DecodeCheck>,
     connection: Connection,
     /// Made when first needed.
     readers: BTreeMap<Isolation, Reader>,
@@ -27,6 +31,7 @@ pub(super) struct Searcher {
 struct Pass<'a> {
     wanted: &'a [Wanted],
     search: Search,
+    check: Option<&'a DecodeCheck>,
     next: Offset,
     end: Offset,
     step: Offset,
@@ -34,12 +39,12 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    fn new(wanted: &'a [Wanted]) -> Self {
+    fn new(wanted: &'a [Wanted], check: Option<&'a DecodeCheck>) -> Self {
         let mut commits: Vec<_> = wanted.iter().map(|it| it.from).collect();
         commits.dedup();
         let next = (wanted[0].from - NEIGHBOURS).max(wanted[0].start);
         let end = wanted.iter().map(|it| it.end).max().unwrap_or(next);
-        Self { wanted, search: Search::new(&commits), next, end, step: FIRST_STEP, ending: None }
+        Self { wanted, search: Search::new(&commits), check, next, end, step: FIRST_STEP, ending: None }
     }
 
     fn step_end(&self) -> Offset {
@@ -55,23 +60,24 @@ impl<'a> Pass<'a> {
 
 impl Searcher {
     pub fn new(connection: &Connection) -> Self {
-        Self { connection: connection.clone(), readers: BTreeMap::new() }
+        Self { check: None, connection: connection.clone(), readers: BTreeMap::new() }
     }
 
     /// `wanted` is in ascending order. Once `budget` is spent, each search ends with what it has read.
     pub fn find(&mut self, wanted: &[Wanted], budget: Duration) -> BTreeMap<Wanted, Found> {
         let deadline = Instant::now() + budget;
-        let mut found = BTreeMap::new();
+        let (mut found, check) = (BTreeMap::new(), self.check.take());
         for alike in wanted.chunk_by(|a, b| a.uncommitted == b.uncommitted) {
             let isolation = if alike[0].uncommitted { Isolation::Uncommitted } else { Isolation::Committed };
             let together = |a: &Wanted, b: &Wanted| a.partition == b.partition && b.from - a.from <= NEAR;
-            let mut passes: Vec<_> = alike.chunk_by(together).map(Pass::new).collect();
+            let mut passes: Vec<_> = alike.chunk_by(together).map(|it| Pass::new(it, check.as_ref())).collect();
             match self.reader(isolation) {
                 Ok(reader) => read_all(reader, &mut passes, deadline),
                 Err(error) => passes.iter_mut().for_each(|pass| pass.ending = Some(Err(error.to_string()))),
             }
             found.extend(passes.into_iter().flat_map(Pass::finish));
         }
+        self.check = check;
         found
     }
 
@@ -107,7 +113,7 @@ fn read_step(reader: &mut Reader, wave: &mut [&mut Pass<'_>], deadline: Option<I
         let pass = &mut *wave[places[partition]];
         if pass.ending.is_none() {
             pass.next = record.offset + 1;
-            if pass.search.push(&record).is_break() {
+            if pass.search.push_decoded(&record, pass.check.and_then(|check| check(&record))).is_break() {
                 (pass.ending, unfinished) = (Some(Ok(())), unfinished - 1);
             }
         }

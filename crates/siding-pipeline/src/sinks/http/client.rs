@@ -45,6 +45,7 @@ pub struct Client {
     origin: Origin,
     tls: Option<TlsConnector>,
     timeout: Duration,
+    answer_bytes: usize,
     /// The one used last is at the back.
     idle: Mutex<VecDeque<Box<Link>>>,
     addresses: tokio::sync::Mutex<Option<(Instant, Addresses)>>,
@@ -59,7 +60,19 @@ struct Link {
 
 impl Client {
     pub fn new(origin: Origin, tls: Option<native_tls::TlsConnector>, timeout: Duration) -> Self {
-        Self { tls: tls.map(Into::into), origin, timeout, idle: Mutex::default(), addresses: Default::default() }
+        Self {
+            tls: tls.map(Into::into),
+            origin,
+            timeout,
+            answer_bytes: MAX_ANSWER_BYTES,
+            idle: Mutex::default(),
+            addresses: Default::default(),
+        }
+    }
+
+    /// Reads on until an answer's body is longer than this.
+    pub fn keeping(self, answer_bytes: usize) -> Self {
+        Self { answer_bytes, ..self }
     }
 
     pub fn server(&self) -> &str {
@@ -79,7 +92,7 @@ impl Client {
         };
         link.used = now;
         let mut answer = None;
-        let ended = timeout_at(now + self.timeout, link.exchange(request, &mut answer)).await;
+        let ended = timeout_at(now + self.timeout, link.exchange(request, &mut answer, self.answer_bytes)).await;
         if let Ok(Ok(true)) = ended {
             self.idle().push_back(link);
         }
@@ -186,11 +199,12 @@ impl Link {
         &mut self,
         request: Request<Bytes>,
         answer: &mut Option<Response<Vec<u8>>>,
+        limit: usize,
     ) -> hyper::Result<bool> {
         let response = self.sender.send_request(request.map(Full::new));
         let mut reading = pin!(async {
             let (head, body) = response.await?.into_parts();
-            read_start(body, answer.insert(Response::from_parts(head, Vec::new())).body_mut()).await
+            read_start(body, answer.insert(Response::from_parts(head, Vec::new())).body_mut(), limit).await
         });
         poll_fn(|context| {
             self.drive(context);
@@ -200,12 +214,12 @@ impl Link {
     }
 }
 
-async fn read_start(mut body: Incoming, start: &mut Vec<u8>) -> hyper::Result<bool> {
+async fn read_start(mut body: Incoming, start: &mut Vec<u8>, limit: usize) -> hyper::Result<bool> {
     while !body.is_end_stream()
         && let Some(frame) = body.frame().await
     {
         start.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
-        if start.len() > MAX_ANSWER_BYTES {
+        if start.len() > limit {
             return Ok(false);
         }
     }

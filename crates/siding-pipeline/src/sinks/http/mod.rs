@@ -22,13 +22,14 @@ use siding::sink::{Call, CallLimits, CallSink, Item};
 use siding_core::Failure;
 
 use self::answer::Answer;
-use self::client::Client;
-pub use self::request::Requests;
+pub use self::answer::status_line;
+pub use self::client::Client;
+pub use self::request::{AGENT, Requests};
 pub use self::status::Statuses;
 use self::status::{Meaning, Meanings};
 pub use self::template::Template;
-use self::token::{Source, Tokens};
-use self::url::Url;
+pub use self::token::{Source, Tokens};
+pub use self::url::{IN_A_VALUE, Url, basic};
 use crate::file::{self, HttpSink};
 use crate::secrets::Secrets;
 use crate::yaml::{Document, Error};
@@ -71,7 +72,7 @@ impl Http {
         let mut uses_tls = requests.url.origin.secure;
         let source = match &settings.oauth2 {
             Some(oauth2) => {
-                let url = Url::new(Template { start: oauth2.token_url.trim().to_owned(), holes: Vec::new() });
+                let url = Url::plain(&oauth2.token_url);
                 let url = url.map_err(|why| document.error(&[BLOCK[0], BLOCK[1], "oauth2", "token_url"], why))?;
                 uses_tls |= url.origin.secure;
                 Some(Source::server(oauth2, &url, client_for(&url)?))

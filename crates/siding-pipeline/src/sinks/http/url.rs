@@ -64,6 +64,11 @@ impl Url {
         Ok(Self { origin, login, fixed: template.holes.is_empty().then_some(outline), path: template })
     }
 
+    /// One that no record fills in.
+    pub fn plain(text: &str) -> Result<Self, &'static str> {
+        Self::new(Template { start: text.trim().to_owned(), holes: Vec::new() })
+    }
+
     /// The path and query, if they are the same for every record.
     pub fn fixed(&self) -> Option<&Uri> {
         self.fixed.as_ref()
