@@ -10,7 +10,7 @@ use siding_kafka::Connection;
 
 use crate::monitor::Alerts;
 use crate::runtime::{self, Error, Report, Until};
-use crate::sink::{Sink, Steps};
+use crate::sink::{CallLimits, Sink, Steps};
 
 /// Where a group with no committed offset begins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -62,6 +62,8 @@ pub struct Builder {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) alerts: Alerts,
     pub(crate) steps: Option<Box<dyn Steps>>,
+    pub(crate) concurrency: usize,
+    pub(crate) handler_timeout: Duration,
 }
 
 impl Builder {
@@ -91,6 +93,8 @@ impl Builder {
 
     pub fn topics(mut self, topics: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.topics = topics.into_iter().map(Into::into).collect();
+        self.topics.sort_unstable();
+        self.topics.dedup();
         self
     }
 
@@ -137,8 +141,20 @@ impl Builder {
         self
     }
 
+    /// How many calls of a handler may run at once, as far as the order allows; 256 unless set.
+    pub fn concurrency(mut self, calls: usize) -> Self {
+        self.concurrency = calls;
+        self
+    }
+
+    /// After how long a call of a handler is cancelled, as an unclear failure; 30 seconds unless set.
+    pub fn handler_timeout(mut self, timeout: Duration) -> Self {
+        self.handler_timeout = timeout;
+        self
+    }
+
     pub fn sink(self, sink: Sink) -> Pipeline {
-        Pipeline { settings: self, sink }
+        Pipeline { settings: self, sink: Box::new(|| sink) }
     }
 
     pub(crate) fn dead_letter_topic(&self) -> String {
@@ -150,7 +166,8 @@ impl Builder {
 #[must_use]
 pub struct Pipeline {
     pub(crate) settings: Builder,
-    pub(crate) sink: Sink,
+    /// Called inside the user's tokio runtime, which is where a handler's tasks are to run.
+    pub(crate) sink: Box<dyn FnOnce() -> Sink + Send>,
 }
 
 impl Pipeline {
@@ -169,6 +186,8 @@ impl Pipeline {
             listen: None,
             alerts: Alerts::default(),
             steps: None,
+            concurrency: CallLimits::default().concurrency,
+            handler_timeout: Duration::from_secs(30),
         }
     }
 

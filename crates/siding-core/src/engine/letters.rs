@@ -134,6 +134,10 @@ impl Engine {
             && letters.gate.lets_through(letters.writing, now)
     }
 
+    pub fn owes_letters(&self) -> bool {
+        self.partitions.iter().any(|(_, partition)| partition.owed.len() > 0)
+    }
+
     /// Every ticket must come back in [`letter_written`](Self::letter_written). A partition's letters come in order.
     pub fn next_letter(&mut self, now: Instant) -> Option<Letter<'_>> {
         let (slot, offset) = self.choose_letter(now)?;

@@ -30,6 +30,11 @@ pub struct TopicInfo {
 }
 
 impl TopicInfo {
+    /// The id as commit notes and ledgers spell it.
+    pub fn id_text(&self) -> Option<String> {
+        self.id.map(|id| format!("{id:032x}"))
+    }
+
     pub fn topic_partitions(&self) -> impl Iterator<Item = TopicPartition> + '_ {
         (0..self.partitions).map(|partition| TopicPartition::new(self.name.clone(), partition))
     }

@@ -54,6 +54,11 @@ impl Connection {
         self.get(BROKERS).unwrap_or(DEFAULT_BROKERS)
     }
 
+    /// Whether producers are told to compress.
+    pub fn compresses(&self) -> bool {
+        self.get("compression.type").is_some_and(|codec| codec != "none")
+    }
+
     pub fn has_brokers(&self) -> bool {
         self.get(BROKERS).is_some()
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use siding_core::letter::ledger::{Action, Entry};
 use siding_kafka::{ErrorKind, Reader};
 
-use super::{Ledger, LetterTopic, Result};
+use super::{Ledger, Result};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct History {
@@ -33,7 +33,7 @@ pub fn history(reader: &mut Reader, topic: &str) -> Result<History> {
     let mut ledger = Ledger::new(topic, None);
     let id = match reader.admin().topic(topic) {
         Err(error) if error.kind() == ErrorKind::UnknownTopic && reader.admin().topic(ledger.name()).is_ok() => None,
-        info => Some(info?.id.map(LetterTopic::id_text)),
+        info => Some(info?.id_text()),
     };
     let (mut entries, mut runs) = (Vec::<Deed>::new(), HashMap::<String, Vec<usize>>::new());
     ledger.read(reader, |_, entry| {

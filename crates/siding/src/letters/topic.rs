@@ -33,11 +33,7 @@ impl LetterTopic {
         let bounds = admin.bounds(&info.topic_partitions().collect::<Vec<_>>(), Isolation::Committed)?;
         let extents = (0..).zip(bounds).map(|(partition, bounds)| Ok((partition, bounds?))).collect::<Result<_>>()?;
         let config = admin.topic_config(name).unwrap_or_default();
-        Ok(Self { name: name.to_owned(), id: info.id.map(Self::id_text), extents, config })
-    }
-
-    pub fn id_text(id: u128) -> String {
-        format!("{id:032x}")
+        Ok(Self { name: name.to_owned(), id: info.id_text(), extents, config })
     }
 
     /// -1 when age deletes nothing.

@@ -11,7 +11,7 @@ use siding_kafka::admin::{self, At, GroupState, TopicInfo};
 use siding_kafka::{Admin, ErrorKind, Isolation, Result};
 
 use super::scope::GroupFilter;
-use crate::letters::{LetterTopic, now_ms};
+use crate::letters::now_ms;
 
 pub(super) type Topics = BTreeMap<Arc<str>, Result<TopicSample, String>>;
 
@@ -114,7 +114,7 @@ pub(super) fn topics(admin: &Admin, names: &[impl AsRef<str>]) -> Result<Topics>
             Ok(Extent { start, stable, end: end?.max(stable) })
         };
         let partitions = topic.topic_partitions().map(extent).collect();
-        topics.insert(topic.name.clone(), Ok(TopicSample { id: topic.id.map(LetterTopic::id_text), partitions }));
+        topics.insert(topic.name.clone(), Ok(TopicSample { id: topic.id_text(), partitions }));
     }
     Ok(topics)
 }

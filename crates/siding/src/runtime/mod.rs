@@ -1,7 +1,41 @@
 //! Drives the engine against Kafka.
+//!
+//! One thread runs the `driver`, which never blocks. It takes partitions and records from `membership`, passes records
+//! through `steps` to an `outlet`, and bad ones to the `letter_writer`. Calls that block go to a `worker`.
 
-use crate::Pipeline;
+mod driver;
+mod finish_line;
+mod journal;
+mod letter_writer;
+mod membership;
+mod metrics;
+mod outlet;
+mod positions;
+mod preflight;
+pub(crate) mod provision;
+pub(crate) mod steps;
+mod worker;
 
+use std::pin::pin;
+use std::sync::Arc;
+use std::thread;
+
+use futures_util::future::{Either, select};
+use prometheus_client::registry::Registry;
+use siding_kafka::ErrorKind;
+use tokio::net::TcpListener;
+use tokio::runtime::LocalOptions;
+use tokio::sync::oneshot;
+
+use self::driver::Driver;
+use self::metrics::Vitals;
+use crate::monitor::{self, PipelineWatch};
+use crate::{Builder, IfUnavailable, Order, Pipeline};
+
+/// Steps recurse over a record's nesting.
+const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
     Stopped,
     Idle,
@@ -19,6 +53,24 @@ pub enum Error {
     Failed(String),
 }
 
+impl From<siding_kafka::Error> for Error {
+    fn from(error: siding_kafka::Error) -> Self {
+        match error.kind() {
+            ErrorKind::Config => Self::Settings(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<monitor::Error> for Error {
+    fn from(error: monitor::Error) -> Self {
+        match error {
+            monitor::Error::Settings(problem) => Self::Settings(problem),
+            monitor::Error::Failed(problem) => Self::Failed(problem),
+        }
+    }
+}
+
 /// How this process's records ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
@@ -33,12 +85,88 @@ pub struct Report {
     pub lost: u64,
 }
 
-pub(crate) async fn run(pipeline: Pipeline, _: Until, _: impl Future<Output = ()>) -> Result<Report, Error> {
-    let _ = (pipeline.sink, pipeline.settings.dead_letter_topic());
-    Err(Error::Failed("the runtime is not built yet".into()))
+pub(crate) async fn run(pipeline: Pipeline, until: Until, stop: impl Future<Output = ()>) -> Result<Report, Error> {
+    let Pipeline { settings, sink } = pipeline;
+    let sink = sink();
+    check(&settings, &sink)?;
+
+    let vitals = Arc::new(Vitals::new(&settings));
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(vitals.clone()));
+    let watch = PipelineWatch {
+        connection: settings.connection.clone(),
+        group: settings.group.clone(),
+        topics: settings.topics.clone(),
+        dead_letter_topic: settings.dead_letter_topic(),
+        alerts: settings.alerts.clone(),
+        status: vitals.status.clone(),
+        serves_metrics: settings.listen.is_some(),
+    };
+    let monitor = monitor::watch_pipeline(watch, &mut registry)?;
+    let mut server = tokio::task::JoinSet::new();
+    if let Some(address) = settings.listen {
+        let listener = TcpListener::bind(address)
+            .await
+            .map_err(|error| Error::Failed(format!("cannot listen on {address}: {error}; choose another `listen`")))?;
+        tracing::info!("serving /metrics, /healthz and /readyz on {}", listener.local_addr().unwrap_or(address));
+        server.spawn(axum::serve(listener, vitals.router(registry)).into_future());
+    }
+
+    // Dropping this future drops the sender too, so the pipeline still stops cleanly.
+    let (stop_sender, stopped) = oneshot::channel();
+    let (end_sender, mut ended) = oneshot::channel();
+    let drive = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+        let runtime = runtime.map_err(no_thread)?;
+        let facts = preflight::run(&settings, &sink)?;
+        let task = runtime.spawn_local(Driver::run(settings, sink, facts, until, vitals, stopped));
+        let result = runtime.block_on(task).unwrap_or_else(|error| Err(Error::Failed(error.to_string())));
+        runtime.shutdown_background();
+        result
+    };
+    let thread = thread::Builder::new().name("siding".into()).stack_size(STACK_BYTES);
+    thread.spawn(move || end_sender.send(drive()).ok()).map_err(no_thread)?;
+
+    let result = match select(&mut ended, pin!(stop)).await {
+        Either::Left((result, _)) => result,
+        Either::Right(_) => {
+            let _ = stop_sender.send(());
+            ended.await
+        }
+    };
+    let _ = tokio::task::spawn_blocking(|| monitor.stop()).await;
+    result.unwrap_or_else(|_| Err(Error::Failed("the pipeline's thread has panicked".into())))
+}
+
+fn check(settings: &Builder, sink: &crate::sink::Sink) -> Result<(), Error> {
+    let (letters, letter_topic) = (&settings.dead_letters, settings.dead_letter_topic());
+    let output = if let crate::sink::Sink::Kafka { topic } = sink { Some(topic) } else { None };
+    let problem = if settings.topics.is_empty() {
+        "the pipeline has no source topic; name at least one".to_owned()
+    } else if settings.topics.contains(&letter_topic) {
+        format!("`{letter_topic}` is both a source and the dead-letter topic, so bad records would go round for ever")
+    } else if let Some(topic) = output.filter(|topic| settings.topics.contains(topic)) {
+        format!("`{topic}` is both a source and the output, so records would go round for ever")
+    } else if output == Some(&letter_topic) {
+        format!("`{letter_topic}` is both the output and the dead-letter topic; give dead letters their own")
+    } else if letters.hold_key && letters.if_unavailable == IfUnavailable::Drop {
+        "`hold_key` cannot keep a key's order if its records may be dropped; use `if_unavailable: keep`".to_owned()
+    } else if letters.hold_key && settings.order == Order::None {
+        "`hold_key` needs an order to keep; use `order: key` or `order: partition`".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Settings(problem))
+}
+
+fn no_thread(error: std::io::Error) -> Error {
+    Error::Failed(format!("cannot start a thread for the pipeline: {error}"))
 }
 
 /// Completes on SIGINT or SIGTERM.
 pub async fn shutdown_signal() {
-    let _ = tokio::signal::ctrl_c().await;
+    use tokio::signal::unix::{SignalKind, signal};
+    let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
+        .map(|kind| signal(kind).expect("a signal that can be caught"));
+    select(pin!(interrupt.recv()), pin!(terminate.recv())).await;
 }

@@ -11,7 +11,7 @@ use super::batches::{Batch, LARGEST_BATCH, Packer, Parcel};
 use super::courier::{Books, Courier, Post};
 use super::lookout::Lookout;
 use super::{Destination, Options, Outcome, Plan, Replay, Sources, Superseded, Targets};
-use crate::letters::{Control, Error, LetterTopic, Progress, Result, Stage};
+use crate::letters::{Control, Error, Progress, Result, Stage};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const NAP: Duration = Duration::from_millis(50);
@@ -26,8 +26,7 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         replay;
     ledger.resolutions = Default::default();
     let reader = Reader::new(&connection, Isolation::Committed)?;
-    let is_same_topic = |id: Option<u128>| id.map(LetterTopic::id_text).as_deref() == ledger.topic_id();
-    if request.archive.is_none() && !is_same_topic(reader.admin().topic(&plan.topic)?.id) {
+    if request.archive.is_none() && reader.admin().topic(&plan.topic)?.id_text().as_deref() != ledger.topic_id() {
         return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
     }
     ledger.create(reader.admin())?;

@@ -136,7 +136,7 @@ impl Skip {
 
     /// Reads the group's commit afresh, and the offsets that the partition holds.
     fn locate(&self, admin: &Admin) -> Result<(SkipPlan, Range<Offset>), Error> {
-        let topic_id = admin.topic(&self.partition.topic)?.id.map(LetterTopic::id_text);
+        let topic_id = admin.topic(&self.partition.topic)?.id_text();
         let held = admin.bounds(slice::from_ref(&self.partition), Isolation::Uncommitted)?.swap_remove(0)?;
         let described = admin.describe_group(&self.group).ok().filter(|group| group.state != GroupState::Dead);
         let commits = admin.commits_of(&self.group)?;

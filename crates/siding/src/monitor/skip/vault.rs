@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::slice;
 
-use siding_core::envelope::{self, Envelope};
+use siding_core::envelope::Envelope;
 use siding_core::letter::ledger::{Action, Signature};
 use siding_core::letter::{CauseId, Parser, Place};
 use siding_core::{Offset, Reason, Record, TopicPartition};
-use siding_kafka::admin::NewTopic;
 use siding_kafka::{Admin, Connection, ErrorKind, Isolation, Outgoing, Producer, ProducerOptions, Reader};
 
 use super::{Error, Skip, SkipPlan, Skipped};
 use crate::letters::{Ledger, LetterTopic, now_ms, when_there_is_room};
+use crate::runtime::provision::create_dead_letter_topic;
 
 const BYSTANDER: &str = "a bystander: it lay between the commit and a record that was skipped";
 /// How many other letters may have followed those of an earlier try for them still to be found.
@@ -126,15 +126,5 @@ fn cause_of(letter: &Record) -> CauseId {
 }
 
 fn create_unless_present(admin: &Admin, name: &str, source: &str) -> siding_kafka::Result<()> {
-    if admin.topic(name).is_ok() {
-        return Ok(());
-    }
-    let source = admin.topic_config(source).unwrap_or_default();
-    let retention_ms = envelope::retention_ms_for(source.number("retention.ms").unwrap_or(0));
-    let room = envelope::max_message_bytes_for(source.number("max.message.bytes").unwrap_or(1 << 20));
-    let topic = NewTopic::new(name, 1).set("cleanup.policy", "delete").set("retention.bytes", -1);
-    match admin.create_topic(&topic.set("retention.ms", retention_ms).set("max.message.bytes", room)) {
-        Err(error) if error.kind() != ErrorKind::TopicExists => Err(error),
-        _ => Ok(()),
-    }
+    admin.topic(name).map(drop).or_else(|_| create_dead_letter_topic(admin, name, &[source]))
 }

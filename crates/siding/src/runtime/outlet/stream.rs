@@ -1,0 +1,59 @@
+//! The outlet to a [`StreamSink`].
+
+use std::task::{Context, Waker};
+use std::time::Instant;
+
+use siding_core::engine::{Capacity, Engine, Ticket, Verdict};
+
+use super::{Outlet, Round};
+use crate::runtime::Error;
+use crate::runtime::steps::{Stepper, contain};
+use crate::sink::StreamSink;
+
+pub(super) struct StreamOutlet {
+    sink: Box<dyn StreamSink>,
+    durable: Vec<Ticket>,
+}
+
+impl StreamOutlet {
+    pub fn open(mut sink: Box<dyn StreamSink>, waker: &Waker) -> Result<Self, Error> {
+        sink.open(waker.clone()).map_err(|error| Error::Failed(error.to_string()))?;
+        Ok(Self { sink, durable: Vec::new() })
+    }
+}
+
+impl Outlet for StreamOutlet {
+    fn capacity(&self) -> Capacity {
+        Capacity::Bytes(self.sink.window_bytes())
+    }
+
+    fn collect(&mut self, engine: &mut Engine, _: &mut Context<'_>, now: Instant) -> bool {
+        self.sink.poll(&mut self.durable);
+        let any = !self.durable.is_empty();
+        self.durable.drain(..).for_each(|ticket| engine.attempted(ticket, Verdict::Delivered, now));
+        any
+    }
+
+    fn feed(&mut self, engine: &mut Engine, stepper: &mut Stepper, now: Instant) -> bool {
+        let mut round = Round::new(now);
+        while !round.is_over() {
+            let Some(ticket) = engine.next_attempt(now) else {
+                if engine.wants_flush(now) {
+                    self.sink.flush();
+                }
+                return false;
+            };
+            let (_, source, record) = engine.attempt(ticket);
+            let write = |item| contain(|| self.sink.write(ticket, &item)).flatten().map_err(Verdict::Failed);
+            match stepper.apply(source, record).and_then(write) {
+                Ok(()) => engine.taken_over(ticket),
+                Err(verdict) => engine.attempted(ticket, verdict, now),
+            }
+        }
+        true
+    }
+
+    fn trouble(&self, _: Instant) -> Option<String> {
+        self.sink.trouble()
+    }
+}
