@@ -3,6 +3,7 @@
 mod clients;
 mod console;
 mod formats;
+mod hostile;
 mod letters;
 mod monitor;
 mod pipeline;

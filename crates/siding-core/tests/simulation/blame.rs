@@ -6,27 +6,14 @@ use fastrand::Rng;
 use siding_core::engine::{Capacity, Order};
 use siding_core::{Fault, Reason};
 
-use crate::cluster::Cluster;
-use crate::plan::{Fate, Id, Plan, SinkKind};
+use crate::cluster::{Cluster, MINUTE};
+use crate::plan::{Fate, Id, Plan, SinkKind, only};
 
-const MINUTE: Duration = Duration::from_secs(60);
 const ORDERS: [Order; 3] = [Order::Partition, Order::Key, Order::None];
-
-fn finish(cluster: &mut Cluster, limit: Duration) {
-    cluster.run_until("every record has an ending", limit, |cluster| cluster.without_ending());
-}
-
-fn letters(cluster: &Cluster) -> Vec<Id> {
-    cluster.world.unresolved()
-}
-
-fn only(bad: &[Id], fate: Fate) -> impl Fn(Id) -> Fate {
-    move |id| if bad.contains(&id) { fate } else { Fate::Good }
-}
 
 /// How long each letter took from its record's first failure.
 fn delays(cluster: &Cluster) -> impl Iterator<Item = Duration> {
-    let facts = letters(cluster).into_iter().map(|id| &cluster.world.model[id]);
+    let facts = cluster.world.unresolved().into_iter().map(|id| &cluster.world.model[id]);
     facts.map(|facts| facts.lettered.expect("a letter").1 - facts.first_failure.expect("a failure"))
 }
 
@@ -45,8 +32,8 @@ fn a_sink_that_is_down_is_waited_for_and_not_flooded() {
         assert!(waiting.is_some() && cluster.statuses()[0].sink.as_ref().is_some_and(|down| down.lasted > lasts / 2));
 
         cluster.world.weather.sink = None;
-        finish(&mut cluster, MINUTE);
-        assert_eq!(letters(&cluster), [], "{order:?} order, {fault:?}");
+        cluster.finish(MINUTE);
+        assert_eq!(cluster.world.unresolved(), [], "{order:?} order, {fault:?}");
     }
 }
 
@@ -59,8 +46,8 @@ fn a_long_outage_does_not_count_against_records_that_fail_as_it_ends() {
         (cluster.world.weather.sink, cluster.world.weather.shard) = (None, Some((0, lingering)));
         cluster.run_for(2 * MINUTE);
         cluster.world.weather.shard = None;
-        finish(&mut cluster, MINUTE);
-        assert_eq!(letters(&cluster), []);
+        cluster.finish(MINUTE);
+        assert_eq!(cluster.world.unresolved(), []);
     }
 }
 
@@ -70,8 +57,8 @@ fn a_sink_that_fails_three_calls_in_ten_causes_no_letter() {
         let plan = Plan::plain(order, 30, 400, |_| Fate::Good);
         let mut cluster = Cluster::loaded(Plan { sink: SinkKind::Service { batch }, ..plan });
         cluster.world.weather.flakiness = 0.3;
-        finish(&mut cluster, 5 * MINUTE);
-        assert_eq!(letters(&cluster), [], "{order:?} order, batches of {batch}");
+        cluster.finish(5 * MINUTE);
+        assert_eq!(cluster.world.unresolved(), [], "{order:?} order, batches of {batch}");
     }
 }
 
@@ -91,7 +78,7 @@ fn records_that_always_get_500_leave_within_seconds_while_others_succeed() {
                 cluster.world.produce(0, usize::from(polls.next().is_some_and(|poll| poll % 8 == 0)), 0);
                 cluster.without_ending()
             });
-            assert!(letters(&cluster) == bad && !bad.is_empty());
+            assert!(cluster.world.unresolved() == bad && !bad.is_empty());
             let slowest = delays(&cluster).max().unwrap();
             assert!(slowest < MINUTE / 3, "{slowest:?} at {share} in {order:?} order, batches of {batch}");
         }
@@ -103,7 +90,7 @@ fn with_no_evidence_one_record_is_blamed_for_each_blame_after() {
     let mut cluster = Cluster::loaded(Plan::plain(Order::Partition, 3, 5, |_| Fate::Always500));
     for (minutes, blamed) in [(4, 0), (2, 1), (3, 1), (2, 2)] {
         cluster.run_for(minutes * MINUTE);
-        assert_eq!(letters(&cluster).len(), blamed);
+        assert_eq!(cluster.world.unresolved().len(), blamed);
     }
 }
 
@@ -111,12 +98,12 @@ fn with_no_evidence_one_record_is_blamed_for_each_blame_after() {
 fn a_record_that_always_draws_504_leaves_only_with_evidence_and_after_blame_after() {
     let mut cluster = Cluster::loaded(Plan::plain(Order::Partition, 1, 50, only(&[(0, 5)], Fate::Always504)));
     cluster.run_for(20 * MINUTE);
-    assert_eq!(letters(&cluster), []);
+    assert_eq!(cluster.world.unresolved(), []);
     assert_eq!(cluster.statuses()[0].partitions[0].waiting.as_ref().map(|(offset, _)| *offset), Some(5));
 
     let mut cluster = Cluster::loaded(Plan::plain(Order::Partition, 2, 50, only(&[(0, 5)], Fate::Always504)));
-    finish(&mut cluster, 6 * MINUTE);
-    assert_eq!(letters(&cluster), [(0, 5)]);
+    cluster.finish(6 * MINUTE);
+    assert_eq!(cluster.world.unresolved(), [(0, 5)]);
     assert!(delays(&cluster).all(|delay| delay >= 5 * MINUTE));
 }
 
@@ -124,8 +111,8 @@ fn a_record_that_always_draws_504_leaves_only_with_evidence_and_after_blame_afte
 fn a_failed_batch_is_halved_until_only_the_bad_record_is_left() {
     let plan = Plan::plain(Order::Partition, 1, 1000, only(&[(0, 20)], Fate::Rejected));
     let mut cluster = Cluster::loaded(Plan { sink: SinkKind::Service { batch: 1000 }, ..plan });
-    finish(&mut cluster, MINUTE);
-    assert_eq!(letters(&cluster), [(0, 20)]);
+    cluster.finish(MINUTE);
+    assert_eq!(cluster.world.unresolved(), [(0, 20)]);
     assert!(cluster.world.calls < 100, "{} calls", cluster.world.calls);
 }
 
@@ -142,8 +129,8 @@ fn a_record_that_kills_the_process_is_found_and_no_other_is_blamed() {
                 plan.settings.capacity = Capacity::Bytes(1 << 20);
             }
             let mut cluster = Cluster::loaded(plan);
-            finish(&mut cluster, 5 * MINUTE);
-            assert_eq!(letters(&cluster), killers);
+            cluster.finish(5 * MINUTE);
+            assert_eq!(cluster.world.unresolved(), killers);
             assert!(killers.iter().all(|&id| matches!(cluster.world.model[id].lettered, Some((Reason::Crash, _)))));
             assert!(cluster.deaths <= 7 * killers.len(), "{} deaths in {order:?} order", cluster.deaths);
         }

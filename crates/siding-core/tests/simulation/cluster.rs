@@ -9,6 +9,7 @@ use crate::plan::{Id, Plan};
 use crate::process::Process;
 use crate::world::World;
 
+pub const MINUTE: Duration = Duration::from_secs(60);
 /// A turn while anything is in flight.
 const STEP: Duration = Duration::from_millis(10);
 
@@ -69,6 +70,10 @@ impl Cluster {
             );
             self.run_for(Duration::from_millis(250));
         }
+    }
+
+    pub fn finish(&mut self, limit: Duration) {
+        self.run_until("every record has an ending", limit, |cluster| cluster.without_ending());
     }
 
     pub fn without_ending(&self) -> Option<Id> {

@@ -4,8 +4,10 @@
 
 mod blame;
 mod cluster;
+mod corners;
 mod inbox;
 mod model;
+mod owned;
 mod plan;
 mod process;
 mod sink;

@@ -86,6 +86,15 @@ impl Model {
         assert!(unknown || self.deserves(id, reason), "{id:?}, {:?}, was blamed as {reason}", self.plan.at(id));
     }
 
+    pub fn writing_letter(&self, id: Id, reason: Reason) {
+        self.blamed(id, reason);
+        // A stream's earlier records may still be on their way.
+        let is_open = |other| !self[other].has_ending();
+        let is_checked = self.plan.settings.hold_key && !self.plan.sink.keeps_order();
+        let passed = self.plan.predecessors(id).find(|&other| is_checked && is_open(other));
+        assert_eq!(passed, None, "the letter of {id:?} comes before the ending of an earlier record of its key");
+    }
+
     pub fn dropped(&mut self, id: Id, reason: Reason) {
         assert_eq!(self.plan.settings.if_unavailable, IfUnavailable::Drop, "{id:?} was dropped");
         self.blamed(id, reason);

@@ -32,6 +32,12 @@ pub enum SinkKind {
     File,
 }
 
+impl SinkKind {
+    pub fn keeps_order(self) -> bool {
+        !matches!(self, Self::Service { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Planned {
     pub offset: Offset,
@@ -121,7 +127,7 @@ impl Plan {
             bad.push(Fate::Spoiler);
             rare.extend([Fate::Always500, Fate::Always504].into_iter().filter(|_| rng.bool()));
         }
-        let fills_notes = rng.u8(..25) == 0;
+        let fills_notes = rng.u8(..20) == 0;
         let bad_share = if fills_notes { pick(rng, &[0.02, 0.9]) } else { pick(rng, &[0.0, 0.03, 0.31]) };
         let (keys, widest_gap) = (pick(rng, &[2, 8, 200]), pick(rng, &[1, 4, 30_000]));
         let partitions = (0..if fills_notes { 1 } else { rng.usize(1..=4) }).map(|_| {
@@ -139,6 +145,11 @@ impl Plan {
             planned.collect()
         });
         Self { partitions: partitions.collect(), settings, sink, processes: rng.usize(1..=2), fills_notes }
+    }
+
+    /// Only what a stream has pending can overflow a note, which is then cut short.
+    pub fn may_overflow_notes(&self) -> bool {
+        self.fills_notes && self.sink.keeps_order()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = Id> + use<> {
@@ -175,4 +186,9 @@ pub const MAX_SIZE: usize = 200;
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
+}
+
+/// These records have this fate, and the rest are good.
+pub fn only(bad: &[Id], fate: Fate) -> impl Fn(Id) -> Fate {
+    move |id| if bad.contains(&id) { fate } else { Fate::Good }
 }

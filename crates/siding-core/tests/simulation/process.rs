@@ -1,16 +1,15 @@
 //! One process: an engine, and a driver whose every exchange with Kafka takes a random time.
 
-use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use siding_core::engine::note::Note;
 use siding_core::engine::{Action, Assignment, Capacity, CommitResult, Engine, LetterResult, LetterTicket};
 use siding_core::{Offset, Reason, Record, TopicPartition};
 
-use crate::inbox::Inbox;
-use crate::plan::{Id, MAX_SIZE, SinkKind};
-use crate::sink::{Item, Sink};
+use crate::owned::{Owned, find};
+use crate::plan::{Id, MAX_SIZE};
+use crate::sink::Sink;
 use crate::world::{LetterTopic, World};
 
 const DRAIN: Duration = Duration::from_millis(800);
@@ -20,39 +19,6 @@ const OVERHEAD: usize = 96;
 
 /// A record has killed the process.
 pub struct Death;
-
-pub struct Owned {
-    assignment: Assignment,
-    partition: usize,
-    /// The next offset to fetch, unless the partition is paused.
-    position: Option<Offset>,
-    /// The group has moved on, and the process has not heard.
-    evicted: bool,
-    drain_until: Option<Instant>,
-    inbox: Inbox,
-    /// Records that the engine knows to have ended, or to be owed.
-    pub ended: HashSet<usize>,
-    latest_in_lane: HashMap<u8, usize>,
-}
-
-pub fn find(owned: &mut [Owned], assignment: Assignment) -> &mut Owned {
-    owned.iter_mut().find(|owned| owned.assignment == assignment).expect("the partition is still owned")
-}
-
-impl Owned {
-    pub fn trying(&self, item: &Item) {
-        assert_eq!(self.drain_until, None, "{:?} starts during a handover", item.id);
-        assert!(item.replayed || !self.ended.contains(&item.id.1), "{:?} is repeated without need", item.id);
-    }
-
-    pub fn delivered(&mut self, item: &Item, world: &mut World) {
-        world.model.delivered(item.id, item.replayed);
-        if let Some(lane) = world.plan.lane(item.id).filter(|_| !item.replayed) {
-            let latest = self.latest_in_lane.insert(lane, item.id.1);
-            assert!(latest < Some(item.id.1), "one owner delivered {:?} after record {latest:?}", item.id);
-        }
-    }
-}
 
 struct Write {
     ticket: LetterTicket,
@@ -115,7 +81,11 @@ impl Process {
         self.act(world);
         for commit in self.engine.next_commit(world.now).unwrap_or_default() {
             let partition = commit.source.partition as usize;
-            self.commit.push((commit.assignment, partition, world.model.committing(partition, &commit)));
+            let note = world.model.committing(partition, &commit);
+            let last = find(&mut self.owned, commit.assignment).ended.iter().max();
+            let is_whole = last.is_none_or(|&index| world.offset((partition, index)) < note.frontier);
+            assert!(is_whole || world.plan.may_overflow_notes(), "the note is cut short");
+            self.commit.push((commit.assignment, partition, note));
         }
         Ok(())
     }
@@ -133,34 +103,10 @@ impl Process {
             let log = &world.logs[partition];
             let is_offered = log.owner.is_none() && log.heir == Some(self.number);
             if is_offered && self.owned.iter().all(|owned| owned.partition != partition) && world.chance(0.7) {
-                self.take(partition, world);
+                world.logs[partition].owner = Some(self.number);
+                self.owned.push(Owned::take(partition, &mut self.engine, world));
             }
         }
-    }
-
-    fn take(&mut self, partition: usize, world: &mut World) {
-        let log = &mut world.logs[partition];
-        log.owner = Some(self.number);
-        if let Some(named) = log.note.running.filter(|_| !log.murdered) {
-            world.model[world.plan.find(partition, named)].innocent_deaths += 1;
-        }
-        let is_pending = |offset| log.note.open.iter().any(|open| open.offset == offset && open.debt.is_none());
-        let ended = world.plan.partitions[partition].iter().enumerate().filter(|&(index, planned)| {
-            world.model[(partition, index)].handed_over
-                || (planned.offset < log.note.frontier && !is_pending(planned.offset))
-        });
-        let source = TopicPartition::new("source", partition as i32);
-        let assignment = self.engine.assigned(source, None, &log.note, world.now);
-        self.owned.push(Owned {
-            assignment,
-            partition,
-            position: Some(log.note.resume_offset()),
-            evicted: false,
-            drain_until: None,
-            inbox: Inbox::new(assignment, partition),
-            ended: ended.map(|(index, _)| index).collect(),
-            latest_in_lane: HashMap::new(),
-        });
     }
 
     /// All partitions share one queue, so the engine cannot choose whose records come next.
@@ -229,9 +175,7 @@ impl Process {
         if owned.evicted {
             return;
         }
-        // Only what a stream has pending can overflow a note, which is then cut short.
-        let overflowed = world.plan.fills_notes && !matches!(world.plan.sink, SinkKind::Service { .. });
-        if !committed || overflowed {
+        if !committed || world.plan.may_overflow_notes() {
             return world.evict(owned.partition, false);
         }
         assert_eq!(world.logs[owned.partition].note.starts, 0, "a clean handover counts as a crash");
@@ -247,7 +191,7 @@ impl Process {
             let (id, reason) =
                 (world.plan.find(letter.source.partition as usize, letter.record.offset), letter.debt.reason);
             assert_eq!(letter.record, &world.plan.at(id).record(None));
-            world.model.blamed(id, reason);
+            world.model.writing_letter(id, reason);
             self.owned.iter_mut().filter(|owned| owned.partition == id.0).for_each(|owned| owned.ended.extend([id.1]));
             self.writes.push(Write { ticket: letter.ticket, id, reason });
         }

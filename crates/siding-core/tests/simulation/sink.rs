@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use siding_core::engine::{Assignment, Capacity, Engine, Ticket, Verdict};
 use siding_core::{Failure, Fault, Reason};
 
+use crate::owned::{Owned, find};
 use crate::plan::{Fate, Id, REPLAYED, SinkKind};
-use crate::process::{Death, Owned, find};
+use crate::process::Death;
 use crate::world::World;
 
 #[derive(Clone, Copy)]
@@ -57,6 +58,9 @@ impl Sink {
                 }
                 SinkKind::File => engine.taken_over(ticket),
             }
+            let is_named = world.logs[first.id.0].note.running == Some(world.offset(first.id));
+            let is_alone = self.calls.is_empty() && call.items.len() == 1;
+            assert!(is_alone || !is_named || find(owned, first.assignment).evicted, "a suspect has company");
             world.calls += 1;
             self.calls.push_back(call);
         }
@@ -72,7 +76,7 @@ impl Sink {
     }
 
     pub fn answer_calls(&mut self, engine: &mut Engine, owned: &mut [Owned], world: &mut World) -> Result<(), Death> {
-        let keeps_order = !matches!(world.plan.sink, SinkKind::Service { .. });
+        let keeps_order = world.plan.sink.keeps_order();
         let is_file = world.plan.sink == SinkKind::File;
         if is_file && (world.weather.sink.is_some() || !(engine.wants_flush(world.now) || world.chance(0.05))) {
             return Ok(());
@@ -140,7 +144,7 @@ fn run_steps(
     let id = world.plan.find(source.partition as usize, record.offset);
     let item = Item { ticket, assignment, id, replayed: record.timestamp == REPLAYED };
     find(owned, assignment).trying(&item);
-    let keeps_order = !matches!(world.plan.sink, SinkKind::Service { .. });
+    let keeps_order = world.plan.sink.keeps_order();
     let verdict = match world.fate(id) {
         _ if world.weather.registry_down => Verdict::Unfit(Failure::outage("the registry is down")),
         _ if world.chance(0.01) => Verdict::NotYet,

@@ -39,7 +39,12 @@ fn rage(cluster: &mut Cluster) {
         world.logs[0].damaged = start..start + 2;
     }
     let pace = pick(&mut world.rng, &[2, 10, 1000]);
-    for _ in 0..world.rng.usize(5..50) {
+    if world.plan.fills_notes {
+        world.weather.letters = LetterTopic::Missing;
+        cluster.produce(usize::MAX, LATE_RECORDS);
+        cluster.run_for(Duration::from_secs(3));
+    }
+    for _ in 0..cluster.world.rng.usize(5..50) {
         cluster.produce(pace, LATE_RECORDS);
         strike(cluster);
         let lull = pick(&mut cluster.world.rng, &[10, 10, 30, 30, 100, 100, 300, 1500]);
