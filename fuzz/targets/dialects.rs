@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| { siding_fuzz::dialects(data); });
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    siding_fuzz::dialects(data);
+});

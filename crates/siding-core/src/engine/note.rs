@@ -10,6 +10,8 @@ pub const MAX_BYTES: usize = 4096;
 /// What is left for entries beside the longest fields.
 pub(super) const ENTRY_BYTES: usize = MAX_BYTES - 160;
 
+/// No log gets beyond these, and within them no sum or difference overflows.
+const OFFSETS: std::ops::Range<Offset> = 0..1 << 62;
 const VERSION: &str = "siding/1";
 const ABSENT: &str = "-";
 
@@ -99,7 +101,7 @@ impl Note {
         };
         let consistent =
             note.commit_offset() == committed && note.open.last().is_none_or(|last| last.offset < note.frontier);
-        consistent.then_some(note)
+        (consistent && OFFSETS.contains(&committed) && OFFSETS.contains(&note.frontier)).then_some(note)
     }
 }
 

@@ -70,7 +70,11 @@ fn stuck_partitions_of_large_records_do_not_keep_the_others_from_being_fetched()
     plan.partitions[9..].iter_mut().for_each(|records| records.truncate(2));
     plan.partitions[9..].iter_mut().flatten().for_each(|planned| planned.size = 3);
     let mut cluster = Cluster::loaded(plan);
-    cluster.world.logs[0].stored.end = 0;
+    for log in &mut cluster.world.logs {
+        log.stored.end = 1;
+    }
+    cluster.run_for(Duration::from_secs(10));
+    (1..12).for_each(|partition| cluster.world.produce(partition, usize::MAX, 0));
     cluster.run_for(Duration::from_secs(10));
     cluster.produce(usize::MAX, 0);
     cluster.run_until("the healthy partition", MINUTE, |cluster| {
