@@ -6,9 +6,10 @@ use siding_core::letter::ledger::{Action, Entry};
 use siding_core::letter::plan::Lineup;
 use siding_core::letter::{LetterSet, Place};
 use siding_core::{Header, Offset, envelope};
-use siding_kafka::{Connection, Delivery, ErrorKind, Outgoing, Producer, ProducerOptions};
+use siding_kafka::{Delivery, ErrorKind, Outgoing};
 
 use super::batches::Parcel;
+use super::pen::{Pen, stopped};
 use super::{Options, Outcome};
 use crate::letters::{Control, Error, Ledger, Result, now_ms, when_there_is_room};
 
@@ -30,6 +31,7 @@ impl Post<'_> {
 
 /// What goes into the ledger besides the letters.
 pub(super) struct Books<'a> {
+    /// Read to its end after fencing.
     pub ledger: Ledger,
     pub lineup: &'a Lineup,
     pub gaps: &'a LetterSet,
@@ -37,7 +39,7 @@ pub(super) struct Books<'a> {
 }
 
 pub(super) struct Courier<'a> {
-    producer: Producer,
+    pen: Pen<'a>,
     books: Books<'a>,
     options: &'a Options,
     control: &'a Control,
@@ -47,35 +49,15 @@ pub(super) struct Courier<'a> {
 }
 
 impl<'a> Courier<'a> {
-    /// Fences any other replay of the topic, and aborts what that left open.
-    pub fn start(
-        connection: &Connection,
-        dead_letter_topic: &str,
-        batch_bytes: usize,
-        books: Books<'a>,
-        options: &'a Options,
-        control: &'a Control,
-    ) -> Result<Self> {
-        let transactional_id = (!options.at_least_once).then(|| format!("siding.replay.{dead_letter_topic}"));
-        let settings = ProducerOptions { transactional_id, batch_bytes, ..ProducerOptions::default() };
-        let mut producer = Producer::new(connection, &settings)?;
-        if !options.at_least_once {
-            producer.init_transactions().map_err(|error| match error.kind() {
-                ErrorKind::Fenced => stopped(error),
-                ErrorKind::Unreachable | ErrorKind::Authentication => error.into(),
-                _ => Error::Refused(format!(
-                    "{error}. Where transactions are not allowed, add --at-least-once; a kill can then repeat one batch"
-                )),
-            })?;
-        }
-        Ok(Self { producer, books, options, control, reports: Vec::new(), written: BTreeMap::new() })
+    pub fn new(pen: Pen<'a>, books: Books<'a>, options: &'a Options, control: &'a Control) -> Self {
+        Self { pen, books, options, control, reports: Vec::new(), written: BTreeMap::new() }
     }
 
     /// Records letters as repeats of ones that an earlier replay sent.
     pub fn settle(&mut self, duplicates: &LetterSet) -> Result<()> {
         let entries = self.entries(&Action::Duplicate, duplicates);
         match self.options.at_least_once || entries.is_empty() {
-            true => self.books.ledger.append(&mut self.producer, &entries),
+            true => self.books.ledger.append(&mut self.pen.producer, &entries),
             false => self.transact(&[], &entries).map_err(stopped),
         }
     }
@@ -93,34 +75,39 @@ impl<'a> Courier<'a> {
 
     fn deliver_atomically(&mut self, posts: &[Post<'a>], outcome: &mut Outcome) -> Result<()> {
         self.control.check()?;
-        match (self.transact(posts, &self.entries_for(posts.iter())), posts) {
-            (Ok(()), _) => outcome.sent += posts.len() as u64,
-            (Err(error), [post]) if is_refusal(&error) => outcome.failed.add(post.parcel.place, error),
-            (Err(error), _) if is_refusal(&error) => {
-                let (first, second) = posts.split_at(posts.len() / 2);
-                self.deliver_atomically(first, outcome)?;
-                self.deliver_atomically(second, outcome)?;
+        let error = match self.transact(posts, &self.entries_for(posts.iter())) {
+            Ok(()) => {
+                outcome.sent += posts.len() as u64;
+                return Ok(());
             }
-            (Err(error), _) => return Err(stopped(error)),
+            Err(error) if is_refusal(&error) => error,
+            Err(error) => return Err(stopped(error)),
+        };
+        self.pen.renew(&mut self.books.ledger, &self.options.signature.run, self.control)?;
+        if let [post] = posts {
+            outcome.failed.add(post.parcel.place, error);
+            return Ok(());
         }
-        Ok(())
+        let (first, second) = posts.split_at(posts.len() / 2);
+        self.deliver_atomically(first, outcome)?;
+        self.deliver_atomically(second, outcome)
     }
 
     fn transact(&mut self, posts: &[Post<'a>], entries: &[Entry]) -> siding_kafka::Result<()> {
-        self.producer.begin()?;
+        self.pen.producer.begin()?;
         let mut write = || {
             // The entries go first, so that the ledger joins the transaction in the same request as the rest.
             for entry in entries {
-                when_there_is_room(&mut self.producer, &mut self.reports, |it| self.books.ledger.send(it, entry))?;
+                when_there_is_room(&mut self.pen.producer, &mut self.reports, |it| self.books.ledger.send(it, entry))?;
             }
             let now = now_ms();
             posts.iter().zip(0..).try_for_each(|(post, token)| self.queue(post, token, now))?;
-            self.producer.commit()
+            self.pen.producer.commit()
         };
         let written = write();
-        // A producer that has been fenced can abort nothing, and the next `begin` says so.
-        let _ = written.is_err().then(|| self.producer.abort());
-        self.producer.poll(&mut self.reports);
+        // A producer that has been fenced can abort nothing, and need not.
+        let _ = written.is_err().then(|| self.pen.producer.abort());
+        self.pen.producer.poll(&mut self.reports);
         let refusal = self.take_reports(posts).into_values().find(is_refusal);
         written.map_err(|error| refusal.filter(|_| error.kind() != ErrorKind::Fenced).unwrap_or(error))
     }
@@ -131,12 +118,12 @@ impl<'a> Courier<'a> {
         for (at, post) in posts.iter().enumerate() {
             unsent.extend(self.queue(post, at as u64, now).err().map(|error| (at, error)));
         }
-        self.producer.flush(&mut self.reports)?;
+        self.pen.producer.flush(&mut self.reports)?;
         unsent.append(&mut self.take_reports(posts));
         let sent = posts.iter().enumerate().filter(|(at, _)| !unsent.contains_key(at)).map(|(_, post)| post);
         let entries = self.entries_for(sent);
         outcome.sent += (posts.len() - unsent.len()) as u64;
-        self.books.ledger.append(&mut self.producer, &entries).map_err(|error| {
+        self.books.ledger.append(&mut self.pen.producer, &entries).map_err(|error| {
             Error::Refused(format!("the last batch was sent but not recorded, so another run would repeat it: {error}"))
         })?;
         for (at, error) in unsent {
@@ -159,7 +146,7 @@ impl<'a> Courier<'a> {
         let headers = own.chain(added.into_iter().filter_map(|(name, value)| Some(Header::text(name, value?))));
         let outgoing =
             Outgoing { partition: post.partition, timestamp: Some(now_ms), ..Outgoing::copy_of(record, post.topic) };
-        when_there_is_room(&mut self.producer, &mut self.reports, |it| it.send(outgoing, headers.clone(), token))
+        when_there_is_room(&mut self.pen.producer, &mut self.reports, |it| it.send(outgoing, headers.clone(), token))
     }
 
     /// Notes where the posts were written, and gives the errors of those that were not.
@@ -199,13 +186,4 @@ impl<'a> Courier<'a> {
 
 fn is_refusal(error: &siding_kafka::Error) -> bool {
     matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::InvalidRecord)
-}
-
-fn stopped(error: siding_kafka::Error) -> Error {
-    match error.kind() {
-        ErrorKind::Fenced => {
-            Error::Refused("another replay of this topic took over, or a transaction took over 10 seconds".into())
-        }
-        _ => error.into(),
-    }
 }

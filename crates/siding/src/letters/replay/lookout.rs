@@ -14,8 +14,8 @@ pub(super) struct Lookout<'a> {
     /// The letters that others have resolved since the plan was made.
     pub taken: LetterSet,
     pub returns: Returns,
+    pub ledger: Ledger,
     reader: Reader,
-    ledger: Ledger,
     run: &'a str,
     topic: &'a str,
     /// Where letters that come back will be.

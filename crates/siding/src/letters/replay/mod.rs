@@ -4,6 +4,7 @@ mod batches;
 mod courier;
 mod lookout;
 mod originals;
+mod pen;
 mod planning;
 mod report;
 mod sending;

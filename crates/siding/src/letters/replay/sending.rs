@@ -10,6 +10,7 @@ use siding_kafka::{Isolation, Reader};
 use super::batches::{Batch, LARGEST_BATCH, Packer, Parcel};
 use super::courier::{Books, Courier, Post};
 use super::lookout::Lookout;
+use super::pen::Pen;
 use super::{Destination, Options, Outcome, Plan, Replay, Sources, Superseded, Targets};
 use crate::letters::{Control, Error, Progress, Result, Stage};
 
@@ -30,11 +31,12 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
     }
     ledger.create(reader.admin())?;
-    let repair = request.repair.as_ref().map(|program| program.text.as_str());
-    let books = Books { ledger: ledger.clone(), lineup: &lineup, gaps: &gaps, repair };
-    let mut courier = Courier::start(&connection, &plan.topic, targets.batch_bytes(), books, options, control)?;
+    let pen = Pen::take(&connection, &plan.topic, targets.batch_bytes(), options.at_least_once)?;
     let hints = request.query.hints.clone();
     let lookout = Lookout::start(reader, &plan.topic, ledger, &options.signature.run, hints, control)?;
+    let repair = request.repair.as_ref().map(|program| program.text.as_str());
+    let books = Books { ledger: lookout.ledger.clone(), lineup: &lineup, gaps: &gaps, repair };
+    let mut courier = Courier::new(pen, books, options, control);
     courier.settle(&lineup.already_sent)?;
 
     let checks_source = options.superseded != Some(Superseded::Send) && !sources.is_empty();
