@@ -1,5 +1,8 @@
 //! Consumer groups and their commits.
 
+use std::collections::HashMap;
+use std::sync::PoisonError;
+
 use siding_core::{Offset, TopicPartition};
 
 use super::{Admin, once_settled, until_settled};
@@ -60,11 +63,28 @@ pub struct Commit {
 impl Admin {
     /// The consumer groups that this client may describe, sorted. Those on the Streams or share protocol are left out.
     pub fn list_groups(&self) -> Result<Vec<GroupListing>> {
-        let mut groups = once_settled(|| self.call(Request::ListGroups, |reply| reply.group_listings()))
-            .map_err(|error| error.during("list consumer groups").needing("Describe on the groups"))?;
+        let (groups, failure) = self.list_reachable_groups()?;
+        failure.map_or(Ok(groups), Err)
+    }
+
+    /// Like [`list_groups`](Self::list_groups), with the error of a broker that did not answer beside the others' groups.
+    pub fn list_reachable_groups(&self) -> Result<(Vec<GroupListing>, Option<Error>)> {
+        let explain = |error: Error| error.during("list consumer groups").needing("Describe on the groups");
+        let brokers = self.client.broker_ids(self.timeout).map_err(explain)?;
+        let answers = until_settled(&brokers, |brokers| {
+            let requests: Vec<_> = brokers.iter().map(|&&broker| Request::ListGroups(broker)).collect();
+            self.call_all(&requests, |reply| reply.group_listings())
+        });
+        let (mut groups, mut coordinators, mut failure) = (Vec::new(), HashMap::new(), None);
+        for (&broker, answer) in brokers.iter().zip(answers.map_err(explain)?) {
+            let listed = answer.map_err(|error| failure = Some(explain(error))).unwrap_or_default();
+            coordinators.extend(listed.iter().map(|group| (group.name.clone(), broker)));
+            groups.extend(listed);
+        }
+        *self.coordinators.lock().unwrap_or_else(PoisonError::into_inner) = coordinators;
         groups.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         groups.dedup_by(|a, b| a.name == b.name);
-        Ok(groups)
+        Ok((groups, failure))
     }
 
     pub fn describe_group(&self, name: &str) -> Result<Group> {
@@ -95,7 +115,12 @@ impl Admin {
             }
         }
         let list = (!partitions.is_empty()).then(|| List::of(&partitions));
-        self.about_groups(groups, "read the offsets of", |group| Request::Committed(group, list.as_ref()), read_commits)
+        self.about_groups(
+            groups,
+            "read the offsets of",
+            |group, at| Request::Committed(group, at, list.as_ref()),
+            read_commits,
+        )
     }
 
     /// Commits for a group from outside it, and reads that back. It fails with `GroupNotEmpty` while there are members.
@@ -132,13 +157,23 @@ impl Admin {
         &self,
         names: &'a [impl AsRef<str>],
         action: &str,
-        request: impl Fn(&'a str) -> Request<'a>,
+        request: impl Fn(&'a str, Option<i32>) -> Request<'a>,
         read: impl Fn(&Event<'_>) -> Result<T>,
     ) -> Result<Vec<Result<T>>> {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
         names.iter().try_for_each(|name| check_group_name(name))?;
         let results = until_settled(&names, |names| {
-            self.call_all(&names.iter().map(|name| request(name)).collect::<Vec<_>>(), &read)
+            let coordinators = || self.coordinators.lock().unwrap_or_else(PoisonError::into_inner);
+            let requests: Vec<_> =
+                names.iter().map(|name| request(name, coordinators().get(**name).copied())).collect();
+            let answers = self.call_all(&requests, &read)?;
+            // The group may have moved to another broker.
+            names
+                .iter()
+                .zip(&answers)
+                .filter(|(_, it)| it.is_err())
+                .for_each(|(name, _)| _ = coordinators().remove(**name));
+            Ok(answers)
         });
         let explain = |(name, result): (&&str, Result<T>)| {
             result.map_err(|error| {

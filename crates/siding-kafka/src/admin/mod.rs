@@ -7,6 +7,8 @@ mod groups;
 mod offsets;
 mod topics;
 
+use std::collections::HashMap;
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -29,6 +31,8 @@ pub struct Admin {
     errors: Queue,
     client: Client,
     timeout: Duration,
+    /// The broker that listed each group when they were last listed.
+    coordinators: Mutex<HashMap<String, i32>>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +49,7 @@ impl Admin {
     }
 
     pub(crate) fn on(client: Client) -> Self {
-        Self { errors: client.main_queue(), client, timeout: DEFAULT_TIMEOUT }
+        Self { errors: client.main_queue(), client, timeout: DEFAULT_TIMEOUT, coordinators: Mutex::default() }
     }
 
     /// Bounds each request. The default is 15 s, and a cluster that refuses connections fails sooner.

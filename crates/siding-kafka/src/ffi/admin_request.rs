@@ -24,10 +24,12 @@ pub(crate) enum Request<'a> {
     SetConfig(&'a str, &'a [(&'a str, &'a str)]),
     DeleteRecords(List),
     ListOffsets(List, Isolation),
-    ListGroups,
-    DescribeGroup(&'a str),
+    /// Those that this broker coordinates.
+    ListGroups(i32),
+    /// Naming the coordinator, here and in `Committed`, saves a request to find it.
+    DescribeGroup(&'a str, Option<i32>),
     /// With no list, every partition that has a commit.
-    Committed(&'a str, Option<&'a List>),
+    Committed(&'a str, Option<i32>, Option<&'a List>),
     Commit(&'a str, &'a List),
 }
 
@@ -44,6 +46,13 @@ impl Client {
             sys::rd_kafka_AdminOptions_set_opaque(options, ptr::without_provenance_mut(tag));
             sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(timeout), why.ptr(), ErrorText::SIZE);
             sys::rd_kafka_AdminOptions_set_operation_timeout(options, millis(timeout), why.ptr(), ErrorText::SIZE);
+            if let Request::ListGroups(broker)
+            | Request::DescribeGroup(_, Some(broker))
+            | Request::Committed(_, Some(broker), _) = request
+            {
+                code::Code::of(sys::rd_kafka_AdminOptions_set_broker(options, *broker, why.ptr(), ErrorText::SIZE))
+                    .check("")?;
+            }
             match request {
                 Request::DescribeTopics(names) => {
                     let names: Vec<CString> = names.iter().map(|name| c_string(name)).collect();
@@ -109,12 +118,12 @@ impl Client {
                     code::owned(sys::rd_kafka_AdminOptions_set_isolation_level(options, level))?;
                     sys::rd_kafka_ListOffsets(client, queries.ptr(), options, queue);
                 }
-                Request::ListGroups => sys::rd_kafka_ListConsumerGroups(client, options, queue),
-                Request::DescribeGroup(group) => {
+                Request::ListGroups(_) => sys::rd_kafka_ListConsumerGroups(client, options, queue),
+                Request::DescribeGroup(group, _) => {
                     let group = c_string(group);
                     sys::rd_kafka_DescribeConsumerGroups(client, &mut group.as_ptr(), 1, options, queue);
                 }
-                Request::Committed(group, partitions) => {
+                Request::Committed(group, _, partitions) => {
                     let partitions = partitions.map_or(ptr::null_mut(), List::ptr);
                     let query = sys::rd_kafka_ListConsumerGroupOffsets_new(c_string(group).as_ptr(), partitions);
                     let mut query = Owned::new(query, sys::rd_kafka_ListConsumerGroupOffsets_destroy);

@@ -15,6 +15,7 @@ const LOGIN_PATIENCE: Duration = Duration::from_millis(500);
 pub(crate) struct Metadata {
     /// Each broker as `host:port`.
     pub brokers: Vec<String>,
+    pub broker_ids: Vec<i32>,
     /// Each topic's name and count of partitions.
     pub topics: Vec<(String, Result<i32>)>,
 }
@@ -22,11 +23,20 @@ pub(crate) struct Metadata {
 impl Client {
     /// Asks about one topic or all, and refreshes the client's own knowledge of them.
     pub fn metadata(&self, only: Option<&Topic>, timeout: Duration) -> Result<Metadata> {
+        self.metadata_of(only, only.is_none(), timeout)
+    }
+
+    /// Asks about no topic but those that this client uses.
+    pub fn broker_ids(&self, timeout: Duration) -> Result<Vec<i32>> {
+        Ok(self.metadata_of(None, false, timeout)?.broker_ids)
+    }
+
+    fn metadata_of(&self, only: Option<&Topic>, all: bool, timeout: Duration) -> Result<Metadata> {
         let started = Instant::now();
         // The call cannot be interrupted, so it is made with growing timeouts and the connection is judged in between.
         let mut attempt = Duration::from_millis(500);
         loop {
-            match self.metadata_once(only, attempt) {
+            match self.metadata_once(only, all, attempt) {
                 Ok(metadata) => {
                     self.observer().set_trouble(None);
                     return Ok(metadata);
@@ -48,7 +58,7 @@ impl Client {
         let Some(trouble) = self.observer().trouble() else { return Ok(()) };
         let patience = if trouble.kind() == ErrorKind::Authentication { LOGIN_PATIENCE } else { CONNECT_PATIENCE };
         // With no time to wait, the call tells whether a broker is connected.
-        let disconnected = || matches!(self.metadata_once(None, Duration::ZERO), Err(Code::NO_CONNECTION));
+        let disconnected = || matches!(self.metadata_once(None, true, Duration::ZERO), Err(Code::NO_CONNECTION));
         if started.elapsed() >= patience && disconnected() { Err(trouble) } else { Ok(()) }
     }
 
@@ -71,24 +81,25 @@ impl Client {
         }
     }
 
-    fn metadata_once(&self, only: Option<&Topic>, timeout: Duration) -> Result<Metadata, Code> {
+    fn metadata_once(&self, only: Option<&Topic>, all: bool, timeout: Duration) -> Result<Metadata, Code> {
         let topic = only.map_or(ptr::null_mut(), |topic| topic.handle.ptr);
         let mut raw = ptr::null();
         // SAFETY: the client and the topic are live.
-        match unsafe { code::rd_kafka_metadata(self.ptr(), only.is_none().into(), topic, &mut raw, millis(timeout)) } {
+        match unsafe { code::rd_kafka_metadata(self.ptr(), all.into(), topic, &mut raw, millis(timeout)) } {
             Code::NONE => {}
             code => return Err(code),
         }
         // SAFETY: after success `raw` is ours, with arrays of the stated lengths. All is copied before it is freed.
         unsafe {
             let brokers = slice((*raw).brokers, (*raw).broker_cnt as usize).unwrap_or_default();
+            let broker_ids = brokers.iter().map(|broker| broker.id).collect();
             let brokers = brokers.iter().map(|broker| format!("{}:{}", text(broker.host), broker.port)).collect();
             let topics = (0..(*raw).topic_cnt as usize).map(|index| {
                 let topic = (*raw).topics.add(index);
                 let partitions = Code::read(&raw const (*topic).err).check("").map(|()| (*topic).partition_cnt);
                 (text((*topic).topic).into_owned(), partitions)
             });
-            let metadata = Metadata { brokers, topics: topics.collect() };
+            let metadata = Metadata { brokers, broker_ids, topics: topics.collect() };
             sys::rd_kafka_metadata_destroy(raw);
             Ok(metadata)
         }

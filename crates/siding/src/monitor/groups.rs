@@ -11,6 +11,7 @@ use siding_core::units::HumanDuration;
 use siding_kafka::{Admin, Connection};
 
 use super::board::{Board, Part};
+use super::sample::Detail;
 use super::scope::GroupFilter;
 use super::search::{DecodeCheck, Searcher};
 use super::{Error, retentions, sample};
@@ -39,10 +40,10 @@ pub fn stuck(
     let settings = Alerts { stuck_after: HumanDuration(window), ..Alerts::default() };
     let mut follower = Follower::new(connection, filter, Duration::from_secs(15))?;
     follower.searcher.check = check;
-    let mut unseen = follower.sample(&settings)?;
+    let mut unseen = follower.sample(&settings, Detail::Everyone)?;
     if follower.groups.names().next().is_some() {
         thread::sleep(window);
-        unseen = follower.sample(&settings)?;
+        unseen = follower.sample(&settings, Detail::StandingStill)?;
     }
     Ok(Stuck { groups: follower.explain(&settings, SEARCH_BEFORE_REPORT), unseen })
 }
@@ -63,7 +64,7 @@ impl Follower {
     pub fn run(&mut self, board: &Board) {
         let settings = &board.settings;
         board.every(settings.interval.0, || {
-            let sampled = self.sample(settings);
+            let sampled = self.sample(settings, Detail::Everyone);
             if sampled.is_err() {
                 self.groups.miss_sample(now_ms());
             }
@@ -85,8 +86,8 @@ impl Follower {
     }
 
     /// Takes one sample, and returns what it could not see.
-    fn sample(&mut self, settings: &Alerts) -> siding_kafka::Result<Vec<Unseen>> {
-        let (snapshot, mut unseen) = sample::snapshot(&self.admin, &self.filter, &self.groups)?;
+    fn sample(&mut self, settings: &Alerts, detail: Detail) -> siding_kafka::Result<Vec<Unseen>> {
+        let (snapshot, mut unseen) = sample::snapshot(&self.admin, &self.filter, &self.groups, detail)?;
         self.groups.observe(&snapshot, settings);
         unseen.extend(sample::unseen_in(&snapshot.topics).chain(self.unseen_groups(&snapshot)));
         Ok(unseen)

@@ -15,19 +15,30 @@ use crate::letters::now_ms;
 
 pub(super) type Topics = BTreeMap<Arc<str>, Result<TopicSample, String>>;
 
+/// Whose members a sample asks for, which is most of its cost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Detail {
+    Everyone,
+    /// Enough for a last sample.
+    StandingStill,
+    Nobody,
+}
+
 /// Samples the groups that `filter` admits, and those that are `known` from before.
-pub(super) fn snapshot(admin: &Admin, filter: &GroupFilter, known: &Groups) -> Result<(Snapshot, Vec<Unseen>)> {
+pub(super) fn snapshot(
+    admin: &Admin,
+    filter: &GroupFilter,
+    known: &Groups,
+    detail: Detail,
+) -> Result<(Snapshot, Vec<Unseen>)> {
     let mut unseen = Vec::new();
     let mut states: BTreeMap<String, Option<GroupState>> =
         filter.named().chain(known.names()).map(|name| (name.to_owned(), None)).collect();
-    match filter.has_patterns().then(|| admin.list_groups()).transpose() {
-        Ok(listed) => {
-            let admitted = listed.into_iter().flatten().filter(|it| !it.name.is_empty() && filter.admits(&it.name));
-            states.extend(admitted.map(|group| (group.name, Some(group.state))));
-        }
-        // One broker that does not answer fails the whole list.
-        Err(error) if !states.is_empty() && admin.check().is_ok() => unseen.push(Unseen::new("new groups", error)),
-        Err(error) => return Err(error),
+    if filter.has_patterns() {
+        let (listed, failure) = admin.list_reachable_groups()?;
+        let admitted = listed.into_iter().filter(|it| !it.name.is_empty() && filter.admits(&it.name));
+        states.extend(admitted.map(|group| (group.name, Some(group.state))));
+        unseen.extend(failure.map(|error| Unseen::new("some groups", error)));
     }
 
     let at_ms = now_ms();
@@ -35,7 +46,15 @@ pub(super) fn snapshot(admin: &Admin, filter: &GroupFilter, known: &Groups) -> R
     let mut topics = topics(admin, &Vec::from_iter(&asked))?;
     let names = Vec::from_iter(states.keys());
     let commits = admin.commits(&names)?;
-    let mut members = members(admin, &states, &commits)?;
+    let matters = |name: &str, commits: &[admin::Commit]| match detail {
+        Detail::Everyone => true,
+        Detail::StandingStill => known.may_stand_still(name, |partition| {
+            commits.binary_search_by(|it| it.partition.cmp(partition)).ok().map(|place| commits[place].offset)
+        }),
+        Detail::Nobody => false,
+    };
+    let described = states.iter().zip(&commits).filter(|((name, _), it)| it.as_ref().is_ok_and(|it| matters(name, it)));
+    let mut members = members(admin, described.map(|(group, _)| group))?;
 
     let committed = commits.iter().flatten().flatten().map(|commit| &commit.partition.topic);
     let assigned = members.values().flat_map(|members| &members.assigned).map(|(partition, _)| &partition.topic);
@@ -55,13 +74,11 @@ pub(super) fn snapshot(admin: &Admin, filter: &GroupFilter, known: &Groups) -> R
 }
 
 /// The members of each group whose broker tells. A group that was listed as empty costs no request.
-fn members<T>(
+fn members<'a>(
     admin: &Admin,
-    states: &BTreeMap<String, Option<GroupState>>,
-    answers: &[Result<T>],
+    groups: impl Iterator<Item = (&'a String, &'a Option<GroupState>)>,
 ) -> Result<BTreeMap<String, Members>> {
-    let reachable = states.iter().zip(answers).filter(|(_, answer)| answer.is_ok()).map(|(group, _)| group);
-    let (empty, others): (Vec<_>, Vec<_>) = reachable.partition(|(_, state)| **state == Some(GroupState::Empty));
+    let (empty, others): (Vec<_>, Vec<_>) = groups.partition(|(_, state)| **state == Some(GroupState::Empty));
     let others: Vec<_> = others.into_iter().map(|(name, _)| name).collect();
     let described = admin.describe_groups(&others)?.into_iter().flatten().filter(|it| it.state != GroupState::Dead);
     let described = described.map(|group| {

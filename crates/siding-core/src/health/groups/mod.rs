@@ -78,6 +78,17 @@ impl Groups {
         self.groups.values().flat_map(|group| group.topics.keys())
     }
 
+    /// False if the group has moved its commit wherever something waited, going by what it has `committed` now.
+    pub fn may_stand_still(&self, name: &str, committed: impl Fn(&TopicPartition) -> Option<Offset>) -> bool {
+        let Some(group) = self.groups.get(name) else { return true };
+        group.topics.iter().any(|(name, topic)| {
+            (0..).zip(&topic.partitions).any(|(number, it)| {
+                let is_behind = it.waiting_since().is_some() || it.owed.is_some() || it.deleted_unread() > 0;
+                is_behind && it.committed == committed(&TopicPartition::new(name.clone(), number))
+            })
+        })
+    }
+
     pub fn observe(&mut self, snapshot: &Snapshot, settings: &Alerts) {
         let gap_ms = self.advance(snapshot.at_ms);
         let mut before = std::mem::take(&mut self.groups);
