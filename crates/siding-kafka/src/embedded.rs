@@ -26,6 +26,8 @@ impl Embedded {
         // This broker makes each rebalance after a group's first wait out the session timeout, less a second.
         connection.set("session.timeout.ms", "3000");
         connection.set("heartbeat.interval.ms", "300");
+        // It writes transaction markers with no checksum.
+        connection.set("check.crcs", "false");
         connection
     }
 

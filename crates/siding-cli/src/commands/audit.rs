@@ -11,7 +11,7 @@ use siding_kafka::{Admin, check_topic_name};
 use super::stuck::{conclude, failure};
 use crate::connection::ConnectionArgs;
 use crate::exit::{Status, usage};
-use crate::output::{self, ExecuteArgs, JsonArg, bold, counted, safe, say};
+use crate::output::{self, ExecuteArgs, JsonArg, counted, say};
 
 /// Check the retention, size limits and compaction of dead-letter, source and changelog topics
 ///
@@ -85,13 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn print_findings(audit: &Audit) -> io::Result<()> {
-    for findings in audit.findings.chunk_by(|a, b| a.subject == b.subject) {
-        say!("{}", bold(&safe(&findings[0].subject)))?;
-        for finding in findings {
-            say!("  problem  {}\n  remedy   {}", safe(&finding.problem), safe(&finding.remedy))?;
-        }
-        say!()?;
-    }
+    output::findings(&audit.findings)?;
     for topic in &audit.without_source {
         say!("The source of {topic} is unknown. To compare their limits: siding audit {topic} --source TOPIC")?;
     }

@@ -101,7 +101,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(Status::Fine)
 }
 
-pub(super) fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
+fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
     let (group, Skip { partition, offset, to_topic, .. }) = (safe(&skip.group), skip);
     if !plan.waits(*offset) {
         return say!("{group} is already past {partition}:{offset}, so there is nothing to do.");
@@ -128,7 +128,7 @@ pub(super) fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
     say!()
 }
 
-pub(super) fn print_outcome(skip: &Skip, done: &Skipped) -> io::Result<()> {
+fn print_outcome(skip: &Skip, done: &Skipped) -> io::Result<()> {
     let (group, Skip { partition, to_topic, .. }) = (safe(&skip.group), skip);
     if !done.letters.is_empty() {
         say!("Saved {} to {to_topic}.", counted(done.letters.len(), "record"))?;

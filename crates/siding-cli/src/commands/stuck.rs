@@ -124,7 +124,7 @@ fn to_json(found: &Stuck) -> Value {
     })
 }
 
-pub(super) fn print(found: &Stuck, window: HumanDuration) -> io::Result<()> {
+fn print(found: &Stuck, window: HumanDuration) -> io::Result<()> {
     let mut stuck = 0;
     for group in &found.groups {
         let (mut plain, mut left_out) = (0, Vec::new());
@@ -143,7 +143,7 @@ pub(super) fn print(found: &Stuck, window: HumanDuration) -> io::Result<()> {
         }
     }
     let looked_at =
-        format!("{} of {}", counted(partitions_seen(found), "partition"), counted(found.groups.len() as u64, "group"));
+        format!("{} in {}", counted(partitions_seen(found), "partition"), counted(found.groups.len() as u64, "group"));
     match stuck {
         0 if found.groups.is_empty() => {
             say!("No consumer group with committed offsets or assigned partitions was found.")

@@ -2,6 +2,7 @@
 
 mod background;
 mod pager;
+mod poison;
 mod stage;
 mod wedge;
 
@@ -10,7 +11,7 @@ use crate::exit::Status;
 
 type Scene = fn(&Stage) -> anyhow::Result<()>;
 
-const SCENES: &[(&str, Scene)] = &[("The wedge", wedge::play)];
+const SCENES: &[(&str, Scene)] = &[("The wedge", wedge::play), ("The poison pill", poison::play)];
 
 /// Play real incidents on an embedded broker, with no set-up
 ///

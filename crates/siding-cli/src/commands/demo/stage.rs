@@ -63,7 +63,9 @@ impl Stage {
         let typed: Vec<_> = arguments.iter().map(|argument| shell_word(argument)).collect();
         say!("{}", bold(&format!("$ siding {}", typed.join(" "))))?;
         let address = self.broker.address();
-        let status = crate::Cli::try_parse_from([&["siding"], arguments, &["-b", &address]].concat())?.command.run()?;
+        // The embedded broker writes transaction markers with no checksum.
+        let connection = ["-b", &address, "-X", "check.crcs=false"];
+        let status = crate::Cli::try_parse_from([&["siding"], arguments, &connection].concat())?.command.run()?;
         ensure!(status != Status::Failed, "the demo's `siding {}` failed", arguments[0]);
         say!()?;
         Ok(status)
