@@ -39,24 +39,7 @@ impl Definition {
     }
 
     pub fn into_pipeline(self) -> Pipeline {
-        let file = self.file;
-        let mut builder = Pipeline::builder(&file.name)
-            .connection(self.connection)
-            .group(file.group())
-            .topics(&file.source.topics)
-            .start(file.source.start)
-            .order(file.source.order)
-            .retry(file.retry.settings())
-            .dead_letters(file.dead_letter.settings())
-            .alerts(file.alerts)
-            .steps(self.steps);
-        if let Some(timeout) = file.shutdown_timeout {
-            builder = builder.shutdown_timeout(timeout.0);
-        }
-        if let Some(address) = file.listen {
-            builder = builder.listen(address.0);
-        }
-        builder.sink(self.sink)
+        self.file.builder().connection(self.connection).steps(self.steps).sink(self.sink)
     }
 }
 

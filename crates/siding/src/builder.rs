@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use siding_core::engine::{IfUnavailable, Order, Retry};
+use siding_core::envelope::ledger_topic;
 use siding_kafka::Connection;
 
 use crate::monitor::Alerts;
@@ -45,6 +46,14 @@ impl Default for DeadLetters {
             hold_key: false,
         }
     }
+}
+
+/// See [`Builder::conflict`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    /// As a pipeline file has it, such as `dead_letter.topic`.
+    pub setting: &'static str,
+    pub problem: String,
 }
 
 /// The settings of a [`Pipeline`]. Giving it a handler or a sink completes it.
@@ -155,6 +164,36 @@ impl Builder {
 
     pub fn sink(self, sink: Sink) -> Pipeline {
         Pipeline { settings: self, sink: Box::new(|| sink) }
+    }
+
+    /// The first setting that cannot stand with the others, which would keep the pipeline from starting. `output` is
+    /// the topic of a Kafka sink.
+    pub fn conflict(&self, output: Option<&str>) -> Option<Conflict> {
+        let (letters, letter_topic) = (&self.dead_letters, self.dead_letter_topic());
+        let is_source = |name: &str| self.topics.iter().any(|topic| topic == name);
+        let reserved = [ledger_topic(&letter_topic), letter_topic];
+        let (setting, problem) = if self.topics.is_empty() {
+            ("source.topics", "the pipeline has no source topic; name at least one".to_owned())
+        } else if let Some(topic) = output.filter(|topic| is_source(topic)) {
+            (
+                "sink.kafka.topic",
+                format!("`{topic}` is both a source and the output, so records would go round for ever"),
+            )
+        } else if let Some(topic) = reserved.iter().find(|topic| is_source(topic) || output == Some(topic)) {
+            ("dead_letter.topic", format!("`{topic}` is for dead letters, so it cannot be a source or the output too"))
+        } else if letters.hold_key && letters.if_unavailable == IfUnavailable::Drop {
+            let problem =
+                "`hold_key` cannot keep a key's order if its records may be dropped; use `if_unavailable: keep`";
+            ("dead_letter.hold_key", problem.to_owned())
+        } else if letters.hold_key && self.order == Order::None {
+            (
+                "dead_letter.hold_key",
+                "`hold_key` needs an order to keep; use `order: key` or `order: partition`".to_owned(),
+            )
+        } else {
+            return None;
+        };
+        Some(Conflict { setting, problem })
     }
 
     pub(crate) fn dead_letter_topic(&self) -> String {

@@ -53,7 +53,7 @@ pub mod serve;
 pub mod sink;
 pub mod testing;
 
-pub use builder::{Builder, DeadLetters, Pipeline, Start};
+pub use builder::{Builder, Conflict, DeadLetters, Pipeline, Start};
 pub use bytes::Bytes;
 pub use handler::{Blame, Message};
 pub use runtime::{Error, Report, shutdown_signal};

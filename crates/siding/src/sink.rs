@@ -114,4 +114,9 @@ pub trait StreamSink: Send {
 
     /// Why writes are failing, if they are.
     fn trouble(&self) -> Option<String>;
+
+    /// Whether that trouble can never pass, as when a pipe's reader has gone. The pipeline then stops, and fails.
+    fn is_closed(&self) -> bool {
+        false
+    }
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use siding::monitor::Alerts;
-use siding::{Connection, DeadLetters, IfUnavailable, Order, Start};
+use siding::{Builder, Connection, DeadLetters, IfUnavailable, Order, Pipeline, Start};
 use siding_core::units::HumanDuration;
 
 pub use self::http::{Batch, BatchFormat, ClientAuth, HttpSink, OAuth2, Rate};
@@ -56,6 +56,25 @@ impl PipelineFile {
 
     pub fn dead_letter_topic(&self) -> String {
         self.dead_letter.topic.clone().unwrap_or_else(|| format!("{}.dlq", self.name))
+    }
+
+    /// All settings but the connection, the steps and the sink.
+    pub(crate) fn builder(&self) -> Builder {
+        let mut builder = Pipeline::builder(&self.name)
+            .group(self.group())
+            .topics(&self.source.topics)
+            .start(self.source.start)
+            .order(self.source.order)
+            .retry(self.retry.settings())
+            .dead_letters(self.dead_letter.settings())
+            .alerts(self.alerts.clone());
+        if let Some(timeout) = self.shutdown_timeout {
+            builder = builder.shutdown_timeout(timeout.0);
+        }
+        if let Some(address) = self.listen {
+            builder = builder.listen(address.0);
+        }
+        builder
     }
 
     /// Whether every value that reaches the sink is JSON.

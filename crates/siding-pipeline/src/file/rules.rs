@@ -16,6 +16,9 @@ impl PipelineFile {
     pub(crate) fn check(&self, document: &Document) -> Result<(), Error> {
         self.check_names(document)?;
         self.check_durations(document)?;
+        if let Some(conflict) = self.builder().conflict(self.output_topic()) {
+            return Err(document.error(&conflict.setting.split('.').collect::<Vec<_>>(), conflict.problem));
+        }
         siding::monitor::check_settings(&self.alerts).map_err(|problem| document.error(&["alerts"], problem))
     }
 
@@ -23,15 +26,11 @@ impl PipelineFile {
         let refuse = |keys: &[&str], problem: &str| Err(document.error(keys, problem));
         let topic_name =
             |keys: &[&str], name: &str| check_topic_name(name).map_err(|error| document.error(keys, error));
-        let is_source = |name: &str| self.source.topics.iter().any(|topic| topic == name);
 
         for (keys, name) in [(&["name"][..], &*self.name), (&["source", "group"], self.group())] {
             if name.trim().is_empty() || name.len() > 249 || name.contains(char::is_control) {
                 return refuse(keys, "a name has 1 to 249 bytes, and no control character");
             }
-        }
-        if self.source.topics.is_empty() {
-            return refuse(&["source", "topics"], "list at least one topic");
         }
         for (at, topic) in self.source.topics.iter().enumerate() {
             let keys = ["source", "topics", &at.to_string()];
@@ -41,22 +40,11 @@ impl PipelineFile {
             }
         }
         if let Some(output) = self.output_topic() {
-            let keys = ["sink", "kafka", "topic"];
-            topic_name(&keys, output)?;
-            if is_source(output) {
-                return refuse(&keys, "the output topic is also a source, so every record would go round for ever");
-            }
+            topic_name(&["sink", "kafka", "topic"], output)?;
         }
         let letters = self.dead_letter_topic();
         let keys: &[&str] = if self.dead_letter.topic.is_some() { &["dead_letter", "topic"] } else { &["name"] };
-        for name in [&letters, &ledger_topic(&letters)] {
-            topic_name(keys, name)?;
-            if is_source(name) || self.output_topic() == Some(name) {
-                let problem = format!("`{name}` is for dead letters, so it cannot be a source or the output as well");
-                return refuse(keys, &format!("{problem}; set `dead_letter.topic` to another name"));
-            }
-        }
-        Ok(())
+        [&letters, &ledger_topic(&letters)].into_iter().try_for_each(|name| topic_name(keys, name))
     }
 
     fn check_durations(&self, document: &Document) -> Result<(), Error> {

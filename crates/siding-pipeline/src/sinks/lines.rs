@@ -24,6 +24,7 @@ struct Chunk {
 enum News {
     Written(Chunk),
     Failing(String),
+    Closed,
 }
 
 pub struct Lines {
@@ -35,13 +36,22 @@ pub struct Lines {
     /// The other chunk, unless the thread has it.
     spare: Option<Chunk>,
     trouble: Option<String>,
+    closed: bool,
 }
 
 impl Lines {
     pub fn new(target: Target) -> Self {
         let ((chunks, to_write), (tell, news)) = (mpsc::channel(), mpsc::channel());
         let writer = Some(Writer { target, chunks: to_write, news: tell });
-        Self { writer, chunks, news, filling: Chunk::default(), spare: Some(Chunk::default()), trouble: None }
+        Self {
+            writer,
+            chunks,
+            news,
+            filling: Chunk::default(),
+            spare: Some(Chunk::default()),
+            trouble: None,
+            closed: false,
+        }
     }
 }
 
@@ -63,6 +73,7 @@ impl StreamSink for Lines {
         for news in self.news.try_iter() {
             match news {
                 News::Failing(why) => self.trouble = Some(why),
+                News::Closed => self.closed = true,
                 News::Written(mut chunk) => {
                     durable.append(&mut chunk.tickets);
                     chunk.lines.clear();
@@ -74,7 +85,7 @@ impl StreamSink for Lines {
             && let Some(spare) = self.spare.take()
             && self.chunks.send(mem::replace(&mut self.filling, spare)).is_err()
         {
-            self.trouble = Some("the thread that writes has ended".into());
+            (self.trouble, self.closed) = (Some("the thread that writes has ended".into()), true);
         }
     }
 
@@ -84,6 +95,10 @@ impl StreamSink for Lines {
 
     fn trouble(&self) -> Option<String> {
         self.trouble.clone()
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed
     }
 }
 
@@ -104,6 +119,9 @@ impl Writer {
             let mut unwritten = &chunk.lines[..];
             while let Err(error) = self.target.append(&mut unwritten) {
                 tell(News::Failing(self.target.describe(&error)));
+                if error.kind() == io::ErrorKind::BrokenPipe {
+                    return tell(News::Closed);
+                }
                 // No chunk comes while this one is out, so this is a sleep that a drop cuts short.
                 if let Err(RecvTimeoutError::Disconnected) = self.chunks.recv_timeout(RETRY_EVERY) {
                     return;

@@ -198,6 +198,10 @@ impl Driver {
     fn advance_phase(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
         let stops = self.phase == Phase::Running && (self.is_told_to_stop(context) || self.is_idle(now));
         self.phase = match self.phase {
+            Phase::Running if self.outlet.is_closed() => {
+                self.membership.leave_at_once(&mut self.engine, now);
+                Phase::Draining
+            }
             Phase::Running if stops => {
                 self.membership.leave(&mut self.engine, now);
                 Phase::Draining
@@ -252,6 +256,9 @@ impl Driver {
     }
 
     fn report(&self) -> Result<Report, Error> {
+        if self.outlet.is_closed() {
+            return Err(Error::Failed(self.outlet.trouble(Instant::now()).unwrap_or_default()));
+        }
         if self.uncommitted > 0 {
             return Err(Error::Failed(format!(
                 "the last commit of {} partitions did not go through; nothing is lost, but their next owner repeats some records",

@@ -351,6 +351,12 @@ impl Membership {
         self.assignments().for_each(|assignment| engine.hand_over(assignment, now + self.drain_for, now));
     }
 
+    /// Like [`leave`](Self::leave), without waiting for tries in flight.
+    pub fn leave_at_once(&mut self, engine: &mut Engine, now: Instant) {
+        self.drain_for = Duration::ZERO;
+        self.leave(engine, now);
+    }
+
     pub fn close(&mut self) {
         self.member.start_close();
     }

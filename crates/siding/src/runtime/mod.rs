@@ -29,8 +29,8 @@ use tokio::sync::oneshot;
 
 use self::driver::Driver;
 use self::metrics::Vitals;
+use crate::Pipeline;
 use crate::monitor::{self, PipelineWatch};
-use crate::{Builder, IfUnavailable, Order, Pipeline};
 
 /// Steps recurse over a record's nesting.
 const STACK_BYTES: usize = 256 << 20;
@@ -88,7 +88,10 @@ pub struct Report {
 pub(crate) async fn run(pipeline: Pipeline, until: Until, stop: impl Future<Output = ()>) -> Result<Report, Error> {
     let Pipeline { settings, sink } = pipeline;
     let sink = sink();
-    check(&settings, &sink)?;
+    let output = if let crate::sink::Sink::Kafka { topic } = &sink { Some(&**topic) } else { None };
+    if let Some(conflict) = settings.conflict(output) {
+        return Err(Error::Settings(conflict.problem));
+    }
 
     let vitals = Arc::new(Vitals::new(&settings));
     let mut registry = Registry::default();
@@ -136,27 +139,6 @@ pub(crate) async fn run(pipeline: Pipeline, until: Until, stop: impl Future<Outp
     };
     let _ = tokio::task::spawn_blocking(|| monitor.stop()).await;
     result.unwrap_or_else(|_| Err(Error::Failed("the pipeline's thread has panicked".into())))
-}
-
-fn check(settings: &Builder, sink: &crate::sink::Sink) -> Result<(), Error> {
-    let (letters, letter_topic) = (&settings.dead_letters, settings.dead_letter_topic());
-    let output = if let crate::sink::Sink::Kafka { topic } = sink { Some(topic) } else { None };
-    let problem = if settings.topics.is_empty() {
-        "the pipeline has no source topic; name at least one".to_owned()
-    } else if settings.topics.contains(&letter_topic) {
-        format!("`{letter_topic}` is both a source and the dead-letter topic, so bad records would go round for ever")
-    } else if let Some(topic) = output.filter(|topic| settings.topics.contains(topic)) {
-        format!("`{topic}` is both a source and the output, so records would go round for ever")
-    } else if output == Some(&letter_topic) {
-        format!("`{letter_topic}` is both the output and the dead-letter topic; give dead letters their own")
-    } else if letters.hold_key && letters.if_unavailable == IfUnavailable::Drop {
-        "`hold_key` cannot keep a key's order if its records may be dropped; use `if_unavailable: keep`".to_owned()
-    } else if letters.hold_key && settings.order == Order::None {
-        "`hold_key` needs an order to keep; use `order: key` or `order: partition`".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Error::Settings(problem))
 }
 
 fn no_thread(error: std::io::Error) -> Error {

@@ -88,7 +88,7 @@ fn a_wrong_file_exits_2_and_points_at_the_line() {
     let files = Scratch::new();
     for (command, rest, message) in [
         ("run", "sink: stdout\ndead_leter: {}", "p.yaml:5:1: unknown key `dead_leter`; did you mean `dead_letter`?"),
-        ("check", "sink:\n  kafka: {topic: t}", "p.yaml:5:18: the output topic is also a source"),
+        ("check", "sink:\n  kafka: {topic: t}", "p.yaml:5:18: `t` is both a source and the output"),
         ("check", "sink: stdout\ndead_letter: {topic: t}", "p.yaml:5:22: `t` is for dead letters"),
         ("run", "sink: stdout\nsteps:\n  - filter: status == 1", "p.yaml:6:13: invalid jq at character 1"),
         ("run", "sink: stdout\nsteps:\n  - validate: absent.json", "p.yaml:6:15: cannot read"),

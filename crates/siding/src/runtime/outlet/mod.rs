@@ -35,6 +35,11 @@ pub(super) trait Outlet {
     fn trouble(&self, _now: Instant) -> Option<String> {
         None
     }
+
+    /// Whether no try will ever end again.
+    fn is_closed(&self) -> bool {
+        false
+    }
 }
 
 pub(super) fn open(sink: Sink, connection: &Connection, waker: &Waker) -> Result<Box<dyn Outlet>, Error> {

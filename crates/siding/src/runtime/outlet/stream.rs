@@ -56,4 +56,8 @@ impl Outlet for StreamOutlet {
     fn trouble(&self, _: Instant) -> Option<String> {
         self.sink.trouble()
     }
+
+    fn is_closed(&self) -> bool {
+        self.sink.is_closed()
+    }
 }
