@@ -15,9 +15,9 @@ pub struct Args {
     /// How logs are written
     #[arg(long, global = true, env = "SIDING_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: Format,
-    /// The least level that is logged: error, warn, info or debug
-    #[arg(long, global = true, env = "SIDING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
-    log_level: LevelFilter,
+    /// The least level that is logged: error, warn, info or debug [default: info, and off for the demo]
+    #[arg(long, global = true, env = "SIDING_LOG_LEVEL", value_name = "LEVEL")]
+    log_level: Option<LevelFilter>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -27,9 +27,10 @@ enum Format {
 }
 
 impl Args {
-    pub fn init(&self) {
+    pub fn init(&self, quiet: bool) {
+        let level = self.log_level.unwrap_or(if quiet { LevelFilter::OFF } else { LevelFilter::INFO });
         // Other crates' logs can quote URLs and bodies, so only our own are written.
-        let logs = tracing_subscriber::registry().with(Targets::new().with_target("siding", self.log_level));
+        let logs = tracing_subscriber::registry().with(Targets::new().with_target("siding", level));
         let layer = fmt::layer().with_writer(io::stderr).with_target(false);
         match self.log_format {
             Format::Text => logs.with(layer.with_ansi(io::stderr().is_terminal())).init(),

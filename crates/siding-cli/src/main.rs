@@ -28,6 +28,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    cli.logs.init();
+    // The demo tells its story itself, and its pipelines' logs would cut into it.
+    cli.logs.init(matches!(cli.command, commands::Command::Demo(_)));
     exit::code(cli.command.run())
 }
