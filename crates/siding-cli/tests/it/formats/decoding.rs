@@ -1,13 +1,11 @@
 //! `decode: {registry: ...}` on what Confluent's serializers wrote.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 use siding_core::Record;
 
 use super::registry::{answer, payments, registry};
 use super::{Pipeline, throughout_an_outage};
-use crate::support::{HttpServer, Nginx, Reply, Run, Scratch, record};
+use crate::support::{Certificates, HttpServer, Nginx, Reply, Run, Scratch, record};
 
 /// The three [`payments`] as JSON text, so that every digit is compared.
 pub const DECODED: [&str; 3] = [
@@ -99,12 +97,8 @@ fn a_stray_guid_does_not_stop_a_partition_on_a_registry_without_guids() {
 #[test]
 fn a_registry_is_reached_over_tls_with_a_password_and_past_a_dead_server() {
     let (registry, keys) = (registry(), Scratch::new());
-    let (certificate, key) = (keys.path("cert.pem"), keys.path("key.pem"));
-    Command::new("openssl")
-        .args("req -x509 -newkey rsa:2048 -nodes -subj /CN=registry -addext subjectAltName=IP:127.0.0.1".split(' '))
-        .args(["-out", &certificate, "-keyout", &key])
-        .finish()
-        .success();
+    let certificates = Certificates::new();
+    let [ca, certificate, key] = ["ca.pem", "server.pem", "server.key"].map(|name| certificates.path(name));
     let users = keys.write("users", "reader:{PLAIN}hunter22\n");
     let gateway = Nginx::start(
         "ssl",
@@ -120,7 +114,7 @@ fn a_registry_is_reached_over_tls_with_a_password_and_past_a_dead_server() {
         "url": format!("{}, https://127.0.0.1:{}/registry/", dead.url(), gateway.port),
         "username": "reader",
         "password": "${PASSWORD}",
-        "tls": {"ca_file": certificate},
+        "tls": {"ca_file": ca},
     }));
     pipeline.produce([payments()[0].clone()]);
 
