@@ -112,6 +112,12 @@ pub trait StreamSink: Send {
         4 << 20
     }
 
+    /// Whether it wants no more records until it wakes the pipeline. Steps can make a record far larger than the
+    /// window counts it.
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// Why writes are failing, if they are.
     fn trouble(&self) -> Option<String>;
 

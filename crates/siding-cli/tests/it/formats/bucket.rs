@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::bronze::{numbered, tally};
 use super::{Pipeline, duckdb, throughout_an_outage};
-use crate::support::{HttpServer, Process, Reply, Run, Scratch, eventually, free_port, http_get, project_path};
+use crate::support::{HttpServer, Process, Reply, Run, Scratch, eventually, free_port, project_path};
 
 const SECRET: &str = "test-secret";
 
@@ -62,7 +62,6 @@ fn to_bucket(s3: Value) -> Pipeline {
 #[test]
 fn a_bucket_that_refuses_or_is_down_is_waited_for() {
     let mut server = SeaweedFs::start();
-    eventually("the filer", || http_get(&server.filer("")));
     let pipeline =
         to_bucket(json!({"endpoint": server.endpoint(), "access_key_id": "siding", "secret_access_key": "${KEY}"}));
     pipeline.produce(numbered(0..2000));

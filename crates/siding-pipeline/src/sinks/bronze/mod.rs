@@ -126,7 +126,9 @@ impl StreamSink for Bronze {
     }
 
     fn poll(&mut self, durable: &mut Vec<Ticket>) {
-        while self.open.first().is_some_and(|file| file.since.elapsed() >= self.roll_age) {
+        while self.open.first().is_some_and(|file| file.since.elapsed() >= self.roll_age)
+            || self.open.iter().map(|file| file.rows.bytes()).sum::<usize>() > self.window_bytes()
+        {
             self.seal(0);
         }
         self.writer.take_durable(durable);
@@ -141,6 +143,10 @@ impl StreamSink for Bronze {
     /// One file fills while the one before it is stored.
     fn window_bytes(&self) -> usize {
         2 * self.roll_bytes
+    }
+
+    fn is_full(&self) -> bool {
+        self.writer.unstored_bytes() >= self.window_bytes()
     }
 
     fn trouble(&self) -> Option<String> {

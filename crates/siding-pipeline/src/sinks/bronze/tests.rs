@@ -70,6 +70,21 @@ fn rows_are_durable_only_once_their_file_is_stored() {
 }
 
 #[test]
+fn rows_that_wait_for_the_store_fill_the_sink() {
+    let mut rig = Rig::new(1000, Duration::MAX);
+    let large = [b'1'; 1200];
+    rig.write(0, 0, None, Some(&large));
+    assert!(!rig.sink.is_full());
+    rig.write(1, 0, None, Some(&large));
+    assert!(rig.sink.is_full());
+
+    rig.attempt();
+    rig.outcomes.send(Ok(())).unwrap();
+    rig.attempt();
+    assert_eq!((rig.durable(), rig.sink.is_full()), (vec![Ticket(0)], false));
+}
+
+#[test]
 fn an_old_file_is_stored_with_every_kind_of_key_and_value() {
     let mut rig = Rig::new(1 << 20, Duration::ZERO);
     rig.write(7, DAY_MS + 1, Some(b"k\n"), Some(b"{\n \"a\": 1.10\n}"));

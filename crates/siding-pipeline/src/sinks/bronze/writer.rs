@@ -24,6 +24,8 @@ pub struct Sealed {
 pub struct Writer {
     files: Sender<Sealed>,
     progress: Arc<Mutex<Progress>>,
+    /// Of the files that were sent, until their tickets are taken.
+    unstored_bytes: usize,
     unstarted: Option<(Box<dyn Store>, Receiver<Sealed>)>,
     thread: Option<JoinHandle<()>>,
 }
@@ -31,13 +33,14 @@ pub struct Writer {
 #[derive(Default)]
 struct Progress {
     durable: Vec<Ticket>,
+    stored_bytes: usize,
     trouble: Option<String>,
 }
 
 impl Writer {
     pub fn new(store: Box<dyn Store>) -> Self {
         let (files, queue) = channel();
-        Self { files, progress: Arc::default(), unstarted: Some((store, queue)), thread: None }
+        Self { files, progress: Arc::default(), unstored_bytes: 0, unstarted: Some((store, queue)), thread: None }
     }
 
     pub fn start(&mut self, waker: Waker) -> io::Result<()> {
@@ -49,13 +52,20 @@ impl Writer {
         Ok(())
     }
 
-    pub fn send(&self, file: Sealed) {
+    pub fn send(&mut self, file: Sealed) {
+        self.unstored_bytes += file.rows.bytes();
         // If the thread has ended, the tickets never become durable, and `trouble` says so.
         let _ = self.files.send(file);
     }
 
-    pub fn take_durable(&self, durable: &mut Vec<Ticket>) {
-        durable.append(&mut lock(&self.progress).durable);
+    pub fn unstored_bytes(&self) -> usize {
+        self.unstored_bytes
+    }
+
+    pub fn take_durable(&mut self, durable: &mut Vec<Ticket>) {
+        let mut progress = lock(&self.progress);
+        durable.append(&mut progress.durable);
+        self.unstored_bytes -= std::mem::take(&mut progress.stored_bytes);
     }
 
     pub fn trouble(&self) -> Option<String> {
@@ -72,31 +82,37 @@ struct Reporter {
 
 impl Reporter {
     /// `None` once the sink is gone.
-    fn report(&self, durable: &[Ticket], trouble: Option<String>) -> Option<()> {
+    fn report(&self, change: impl FnOnce(&mut Progress)) -> Option<()> {
         let shared = self.progress.upgrade()?;
-        let mut progress = lock(&shared);
-        progress.durable.extend_from_slice(durable);
-        progress.trouble = trouble;
-        drop(progress);
+        change(&mut lock(&shared));
         self.waker.wake_by_ref();
         Some(())
+    }
+
+    fn trouble(&self, trouble: String) -> Option<()> {
+        self.report(|progress| progress.trouble = Some(trouble))
     }
 }
 
 fn store_all(mut store: Box<dyn Store>, queue: Receiver<Sealed>, reporter: &Reporter) -> Option<()> {
     for Sealed { name, rows, tickets } in queue {
+        let row_bytes = rows.bytes();
         let content = match rows.encode() {
             Ok(content) => Bytes::from(content),
-            Err(error) => return reporter.report(&[], Some(format!("cannot encode {name}: {error}"))),
+            Err(error) => return reporter.trouble(format!("cannot encode {name}: {error}")),
         };
         let mut wait = FIRST_WAIT;
         while let Err(trouble) = store.put(&name, content.clone()) {
-            reporter.report(&[], Some(trouble))?;
+            reporter.trouble(trouble)?;
             thread::sleep(wait);
             wait = LONGEST_WAIT.min(wait * 2);
         }
         tracing::debug!(file = name, rows = tickets.len(), bytes = content.len(), "stored a file");
-        reporter.report(&tickets, None)?;
+        reporter.report(|progress| {
+            progress.durable.extend(tickets);
+            progress.stored_bytes += row_bytes;
+            progress.trouble = None;
+        })?;
     }
     Some(())
 }

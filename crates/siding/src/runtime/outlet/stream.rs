@@ -37,7 +37,7 @@ impl Outlet for StreamOutlet {
     fn feed(&mut self, engine: &mut Engine, stepper: &mut Stepper, now: Instant) -> bool {
         let mut round = Round::new(now);
         while !round.is_over() {
-            let Some(ticket) = engine.next_attempt(now) else {
+            let Some(ticket) = (!self.sink.is_full()).then(|| engine.next_attempt(now)).flatten() else {
                 if engine.wants_flush(now) {
                     self.sink.flush();
                 }
