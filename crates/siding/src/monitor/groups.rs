@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use siding_core::health::groups::{self, GroupReport, Groups, Snapshot};
 use siding_core::health::{Alerts, Unseen};
@@ -14,7 +14,7 @@ use super::board::{Board, Part};
 use super::sample::Detail;
 use super::scope::GroupFilter;
 use super::search::{DecodeCheck, Searcher};
-use super::{Error, retentions, sample};
+use super::{Error, REQUEST_TIMEOUT, retentions, sample};
 use crate::letters::now_ms;
 
 /// How long the search for suspects may hold up a page, and a report.
@@ -49,6 +49,7 @@ pub fn stuck(
 }
 
 pub(super) struct Follower {
+    connection: Connection,
     admin: Admin,
     searcher: Searcher,
     filter: GroupFilter,
@@ -58,15 +59,25 @@ pub(super) struct Follower {
 impl Follower {
     pub fn new(connection: &Connection, filter: GroupFilter, timeout: Duration) -> Result<Self, Error> {
         let admin = Admin::new(connection)?.with_timeout(timeout);
-        Ok(Self { admin, searcher: Searcher::new(connection), filter, groups: Groups::default() })
+        Ok(Self {
+            connection: connection.clone(),
+            admin,
+            searcher: Searcher::new(connection),
+            filter,
+            groups: Groups::default(),
+        })
     }
 
     pub fn run(&mut self, board: &Board) {
         let settings = &board.settings;
         board.every(settings.interval.0, || {
+            let began = Instant::now();
             let sampled = self.sample(settings, Detail::Everyone);
             if sampled.is_err() {
                 self.groups.miss_sample(now_ms());
+            }
+            if !sampled.as_ref().is_ok_and(|_| began.elapsed() < REQUEST_TIMEOUT) {
+                self.reconnect();
             }
             let reports = self.explain(settings, SEARCH_BEFORE_PAGE);
 
@@ -83,6 +94,13 @@ impl Follower {
             }
             board.post(Part::Groups, alerts, sampled.unwrap_or_else(|error| vec![Unseen::new("the cluster", error)]));
         });
+    }
+
+    /// A client can keep asking a broker that hangs, long after the cluster has given it up.
+    fn reconnect(&mut self) {
+        if let Ok(admin) = Admin::new(&self.connection) {
+            self.admin = admin.with_timeout(REQUEST_TIMEOUT);
+        }
     }
 
     /// Takes one sample, and returns what it could not see.

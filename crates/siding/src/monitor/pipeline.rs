@@ -64,11 +64,11 @@ impl PipelineWatch {
             let owns_first = status.partitions.iter().any(|it| Some(&it.partition) == first.as_ref());
             let (alerts, mut unseen) = match owns_first {
                 true => follower.round(board),
-                false => match follower.reader.admin().topics(&self.topics) {
+                false => match follower.ping(&self.topics) {
                     // Losing the cluster also loses the partitions, and that resolves nothing.
                     Err(_) if spoke => follower.round(board),
                     Err(error) => (Vec::new(), vec![Unseen::new("the cluster", error)]),
-                    Ok(_) => {
+                    Ok(()) => {
                         follower.forget(board);
                         Default::default()
                     }

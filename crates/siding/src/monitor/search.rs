@@ -71,9 +71,10 @@ impl Searcher {
             let isolation = if alike[0].uncommitted { Isolation::Uncommitted } else { Isolation::Committed };
             let together = |a: &Wanted, b: &Wanted| a.partition == b.partition && b.from - a.from <= NEAR;
             let mut passes: Vec<_> = alike.chunk_by(together).map(|it| Pass::new(it, check.as_ref())).collect();
-            match self.reader(isolation) {
-                Ok(reader) => read_all(reader, &mut passes, deadline),
-                Err(error) => passes.iter_mut().for_each(|pass| pass.ending = Some(Err(error.to_string()))),
+            if let Err(error) = self.reader(isolation).and_then(|reader| read_all(reader, &mut passes, deadline)) {
+                passes.iter_mut().for_each(|pass| _ = pass.ending.get_or_insert_with(|| Err(error.to_string())));
+                // It may be stuck on a broker that hangs.
+                self.readers.remove(&isolation);
             }
             found.extend(passes.into_iter().flat_map(Pass::finish));
         }
@@ -90,18 +91,17 @@ impl Searcher {
     }
 }
 
-fn read_all(reader: &mut Reader, passes: &mut [Pass<'_>], deadline: Instant) {
+fn read_all(reader: &mut Reader, passes: &mut [Pass<'_>], deadline: Instant) -> siding_kafka::Result<()> {
     while let Some(step) = passes.iter().filter(|pass| pass.ending.is_none()).map(|pass| pass.step).min() {
         let deadline = (step > FIRST_STEP).then_some(deadline);
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return;
+            break;
         }
         let mut wave: Vec<_> = passes.iter_mut().filter(|pass| pass.ending.is_none() && pass.step == step).collect();
         wave.dedup_by(|a, b| a.wanted[0].partition == b.wanted[0].partition);
-        if let Err(error) = read_step(reader, &mut wave, deadline) {
-            passes.iter_mut().for_each(|pass| _ = pass.ending.get_or_insert_with(|| Err(error.to_string())));
-        }
+        read_step(reader, &mut wave, deadline)?;
     }
+    Ok(())
 }
 
 /// Takes passes over different partitions a step further. It fails only if the whole cluster does.

@@ -57,6 +57,8 @@ pub(super) struct Tail {
     pub topic_id: Option<String>,
     /// The source of letters that name none, going by the topic's name.
     pub likely_source: Option<String>,
+    /// Why the latest read failed, if Kafka was the cause.
+    pub failure: Option<siding_kafka::Error>,
     /// What the report is up to date with.
     read: Option<Standing>,
     /// Sources stay known when their letters are resolved, since the next letter will come from there too.
@@ -78,8 +80,8 @@ impl Tail {
             survey: Arc::new(Mutex::new(survey)),
         };
         let sources = watched.hints.assume_source.iter().cloned().collect();
-        let (arrivals, likely_source, read, alerts) = Default::default();
-        Self { watched, view, arrivals, topic_id, likely_source, read, sources, alerts }
+        let (arrivals, likely_source, failure, read, alerts) = Default::default();
+        Self { watched, view, arrivals, topic_id, likely_source, failure, read, sources, alerts }
     }
 
     pub fn is_behind(&self, standing: &Standing) -> bool {
@@ -117,7 +119,12 @@ impl Tail {
                 let began_anew = (self.view.report.counts.letters < before.counts.letters).then(Progress::default);
                 self.view.scanning = self.view.scanning.or(began_anew).map(|it| advanced(it, control.progress()));
             }
-            Err(error) => self.view.problem = Some(error.to_string()),
+            Err(error) => {
+                self.view.problem = Some(error.to_string());
+                if let letters::Error::Kafka(error) = error {
+                    self.failure = Some(error);
+                }
+            }
         }
         self.note_sources();
 

@@ -32,7 +32,8 @@ pub(super) struct Guarded {
 }
 
 pub(super) struct Follower {
-    pub reader: Reader,
+    connection: Connection,
+    reader: Reader,
     /// `None` to discover them.
     named: Option<Vec<DeadLetterTopic>>,
     guarded: Vec<Guarded>,
@@ -51,6 +52,7 @@ impl Follower {
     ) -> Result<Self, Error> {
         let (tails, traffic, losses, alerts) = Default::default();
         Ok(Self {
+            connection: connection.clone(),
             reader: Reader::new(connection, Isolation::Committed)?,
             named,
             guarded,
@@ -75,11 +77,29 @@ impl Follower {
             Ok(alerts) => self.alerts = alerts,
             Err(error) => {
                 self.tails.values_mut().for_each(|tail| tail.view.problem = Some(error.to_string()));
+                self.reconnect_after(&error);
                 unseen = vec![Unseen::new("the cluster", error)];
             }
         }
         self.publish(board);
         (self.alerts.clone(), unseen)
+    }
+
+    /// Whether the cluster answers, as a round would find.
+    pub fn ping(&mut self, topics: &[String]) -> Result<()> {
+        let answers = self.reader.admin().topics(topics);
+        let failure = answers
+            .and_then(|all| all.into_iter().filter_map(Result::err).find(|it| it.is_transient()).map_or(Ok(()), Err));
+        failure.inspect_err(|error| self.reconnect_after(error))
+    }
+
+    /// A client can keep asking a broker that hangs, long after the cluster has given it up.
+    fn reconnect_after(&mut self, error: &siding_kafka::Error) {
+        if error.is_transient()
+            && let Ok(reader) = Reader::new(&self.connection, Isolation::Committed)
+        {
+            self.reader = reader;
+        }
     }
 
     /// Drops all that it knows, when another process takes over.
@@ -185,6 +205,7 @@ impl Follower {
                 let Some(tail) = self.tails.get_mut(*name) else { return false };
                 let lost = tail.read(&mut self.reader, standing, Instant::now() + SLICE);
                 let goes_on = tail.view.problem.is_none() && tail.is_behind(standing);
+                tail.failure.take().inspect(|error| self.reconnect_after(error));
                 self.lose(name, lost);
                 goes_on
             });
