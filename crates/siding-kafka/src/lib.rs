@@ -17,6 +17,7 @@ pub mod member;
 mod observer;
 mod producer;
 mod reader;
+mod wire;
 
 pub use admin::Admin;
 pub use connection::Connection;

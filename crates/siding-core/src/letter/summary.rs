@@ -148,7 +148,9 @@ impl Summary {
             return;
         }
         totals.selected += 1;
-        self.tallies.resize_with(self.kinds.all.len(), Tally::default);
+        if self.tallies.len() <= usize::from(kind) {
+            self.tallies.resize_with(self.kinds.all.len(), Tally::default);
+        }
         let tally = &mut self.tallies[usize::from(kind)];
         tally.count += 1;
         tally.example = tally.example.max(Some((time, place)));

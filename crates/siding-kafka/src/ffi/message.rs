@@ -10,7 +10,7 @@ use rdkafka_sys::{self as sys, rd_kafka_headers_t, rd_kafka_message_t};
 use siding_core::{Header, Offset, Record};
 
 use super::{Code, Queue, millis, slice, text};
-use crate::Error;
+use crate::{Error, wire};
 
 /// Headers up to this many are gathered on the stack.
 const FEW_HEADERS: usize = 24;
@@ -89,6 +89,10 @@ impl Message<'_> {
             let timestamp = Some(sys::rd_kafka_message_timestamp(raw, ptr::null_mut())).filter(|&time| time != -1);
             let record = |headers: &[Header<'_>]| Record::new(self.offset(), timestamp, key, value, headers);
 
+            let mut few = [Header { name: &[], value: None }; FEW_HEADERS];
+            if let Some(count) = value.and_then(|value| wire::headers(unparsed_headers(raw, value)?, &mut few)) {
+                return record(&few[..count]);
+            }
             let mut headers = ptr::null_mut();
             if Code::of(sys::rd_kafka_message_headers(raw, &mut headers)) != Code::NONE {
                 return record(&[]);
@@ -97,7 +101,6 @@ impl Message<'_> {
             if count > FEW_HEADERS {
                 return record(&(0..count).map(|index| header(headers, index)).collect::<Vec<_>>());
             }
-            let mut few = [Header { name: &[], value: None }; FEW_HEADERS];
             for (index, slot) in few[..count].iter_mut().enumerate() {
                 *slot = header(headers, index);
             }
@@ -111,6 +114,33 @@ impl Drop for Message<'_> {
     fn drop(&mut self) {
         // SAFETY: the message is ours.
         unsafe { sys::rd_kafka_message_destroy(self.0) }
+    }
+}
+
+/// How `rd_kafka_msg_t` begins for a fetched message. The whole is larger.
+#[repr(C)]
+struct Fetched {
+    message: rd_kafka_message_t,
+    link: [usize; 2],
+    flags_and_time_type: [i32; 2],
+    timestamp: i64,
+    parsed_headers: usize,
+    status_and_broker: [i32; 2],
+    headers_len: i32,
+    headers: *const u8,
+}
+
+/// A message's headers as they came. librdkafka's own parser allocates for each one, which is a fifth of a scan's time.
+///
+/// # Safety
+/// `raw` is a fetched message that lives for `'a`, and `value` is its value.
+#[inline]
+unsafe fn unparsed_headers<'a>(raw: *const rd_kafka_message_t, value: &[u8]) -> Option<&'a [u8]> {
+    let raw = raw.cast::<Fetched>();
+    // SAFETY: promised by the caller. Headers follow the value on the wire, so the struct is believed only if it says so.
+    unsafe {
+        let (start, len) = ((*raw).headers, usize::try_from((*raw).headers_len).ok()?);
+        (start == value.as_ptr_range().end).then(|| std::slice::from_raw_parts(start, len))
     }
 }
 

@@ -1,9 +1,9 @@
 use serde_json::json;
-use siding::letters::{Control, Replay, Request, now_ms};
+use siding::letters::{Control, Destination, Replay, Request, now_ms};
 use siding_core::{Header, Record, TopicPartition, envelope};
 
 use super::{exactly, letter, numbers, report, run, shipments, values, wait_for_unresolved, with_headers};
-use crate::support::{Run, kafka, keyed, unique};
+use crate::support::{Run, eventually, kafka, keyed, unique};
 
 #[test]
 fn an_old_price_overwrites_a_newer_one_only_when_told_to() {
@@ -90,6 +90,24 @@ fn a_letter_that_cannot_be_repaired_or_sent_does_not_stop_the_rest() {
         assert_eq!(values(&exactly(&out, 2)), ["1", "5"]);
         wait_for_unresolved(&letters, 4);
     }
+}
+
+#[test]
+fn a_record_that_the_broker_refuses_in_a_large_transaction_fails_alone() {
+    let (letters, out) = (kafka().topic("large.dlq", 1), kafka().topic("shrunk", 1));
+    let value = |n| if n == 3500 { "x".repeat(200_000) } else { format!("{n}") };
+    kafka().produce(&letters, (0..5000).map(|n| with_headers("k", &value(n), &[("dlq.reason", "Bad")])));
+    let destination = Some(Destination::Topic(out.clone()));
+    let request = Request { topic: Some(letters), destination, ..Request::default() };
+    let replay = Replay::prepare(&kafka().connection(), request, &Control::default()).unwrap();
+    kafka().admin().set_topic_config(&out, &[("max.message.bytes", "150000")]).unwrap();
+    eventually("the new limit", || {
+        kafka().admin().topic_config(&out).unwrap().number("max.message.bytes") == Some(150_000)
+    });
+
+    let outcome = replay.execute(&Default::default(), &Control::default()).unwrap();
+    assert_eq!((outcome.sent, outcome.failed.count, outcome.stopped), (4999, 1, None));
+    assert!(values(&exactly(&out, 4999)) == (0..5000).filter(|&n| n != 3500).map(value).collect::<Vec<_>>());
 }
 
 #[test]

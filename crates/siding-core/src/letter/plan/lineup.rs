@@ -138,9 +138,10 @@ pub struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(budget_bytes: usize) -> Self {
+    /// The turns before `next` are over.
+    pub fn new(next: u32, budget_bytes: usize) -> Self {
         let waiting = BTreeMap::new();
-        Self { next: 0, pass_start: 0, horizon: 0, exhausted: false, waiting, waiting_bytes: 0, budget_bytes }
+        Self { next, pass_start: next, horizon: next, exhausted: false, waiting, waiting_bytes: 0, budget_bytes }
     }
 
     pub fn is_done(&self, lineup: &Lineup) -> bool {
@@ -155,7 +156,8 @@ impl Sequencer {
     /// What to read and [`offer`](Self::offer) now.
     pub fn wanted(&mut self, lineup: &Lineup) -> Extents {
         if self.pass_is_over() {
-            let turns = if self.next == 0 { u32::MAX } else { (self.next - self.pass_start).saturating_mul(2) };
+            let turns =
+                if self.next == self.pass_start { u32::MAX } else { (self.next - self.pass_start).saturating_mul(2) };
             (self.pass_start, self.horizon) = (self.next, self.next.saturating_add(turns).min(lineup.len()));
         }
         self.exhausted = false;

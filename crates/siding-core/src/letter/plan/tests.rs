@@ -39,7 +39,7 @@ fn letters_come_out_in_source_order_however_they_lie_and_however_little_may_wait
         let lineup = gather(&letters).line_up(None);
         let deleted = rng.i64(0..200);
 
-        let (mut sequencer, mut sent) = (Sequencer::new(rng.usize(..20_000)), Vec::new());
+        let (mut sequencer, mut sent) = (Sequencer::new(0, rng.usize(..20_000)), Vec::new());
         while !sequencer.is_done(&lineup) {
             let wanted = sequencer.wanted(&lineup);
             let mut read: Vec<_> = letters.iter().filter(|(_, record)| record.offset != deleted).collect();

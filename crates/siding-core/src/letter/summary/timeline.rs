@@ -61,6 +61,10 @@ impl Timeline {
     #[inline]
     fn count(&mut self, epoch_ms: i64, count: u64) {
         let bucket = epoch_ms >> self.shift;
+        // Letters mostly come in order.
+        if let Some((_, last)) = self.buckets.last_mut().filter(|(last, _)| *last == bucket) {
+            return *last += count;
+        }
         match self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
             Ok(at) => self.buckets[at].1 += count,
             Err(at) => self.buckets.insert(at, (bucket, count)),

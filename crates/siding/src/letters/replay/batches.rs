@@ -17,8 +17,8 @@ use crate::letters::{Control, Error, Result};
 
 /// Batches start small, so that little is sent before a consumer that still fails can show it.
 const FIRST_BATCH: usize = 100;
-pub(super) const LARGEST_BATCH: usize = 20_000;
-const BATCH_BYTES: usize = 6 << 20;
+pub(super) const LARGEST_BATCH: usize = 1000;
+const BATCH_BYTES: usize = 512 << 10;
 /// For letters that are read before their turn.
 const WAITING_BYTES: usize = 12 << 20;
 
@@ -37,6 +37,8 @@ pub(super) struct Parcel {
 pub(super) struct Batch {
     pub parcels: Vec<Parcel>,
     pub failed: Failures,
+    /// How many turns of the lineup it takes up.
+    pub turns: u32,
 }
 
 pub(super) struct Packer<'a> {
@@ -50,8 +52,8 @@ pub(super) struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// Stops with `Cancelled` when nobody takes the batches any more.
-    pub fn run(&self, out: SyncSender<Batch>) -> Result<()> {
+    /// Packs from a turn of the lineup on. It stops with `Cancelled` when nobody takes the batches any more.
+    pub fn run(&self, first_turn: u32, out: SyncSender<Batch>) -> Result<()> {
         let mut reader = Reader::new(self.connection, Isolation::Committed)?;
         let mut shelf = self.request.archive.clone().map_or(Shelf::Kafka(&mut reader), Shelf::Archive);
         let mut open = Open {
@@ -65,7 +67,7 @@ impl Packer<'_> {
             room: FIRST_BATCH.min(self.most_letters),
             source_topic: None,
         };
-        let (lineup, mut sequencer) = (self.lineup, Sequencer::new(WAITING_BYTES));
+        let (lineup, mut sequencer) = (self.lineup, Sequencer::new(first_turn, WAITING_BYTES));
         while !sequencer.is_done(lineup) {
             let mut read_all = true;
             shelf.scan(self.topic, &sequencer.wanted(lineup), |partition, record| {
@@ -105,6 +107,7 @@ struct Open<'a> {
 
 impl Open<'_> {
     fn add(&mut self, place: Place, record: Option<Record>) -> Result<()> {
+        self.batch.turns += 1;
         let Some(record) = record else {
             self.batch.failed.add(place, "Kafka deleted the letter after the plan was made");
             return Ok(());
@@ -131,7 +134,7 @@ impl Open<'_> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Batch { mut parcels, mut failed } = std::mem::take(&mut self.batch);
+        let Batch { mut parcels, mut failed, turns } = std::mem::take(&mut self.batch);
         self.originals.fetch(&std::mem::take(&mut self.wanted), |&at, record| {
             (parcels[at].record, parcels[at].is_missing) = (record, false);
             Ok(())
@@ -153,6 +156,6 @@ impl Open<'_> {
         }
         (self.bytes, self.room) = (0, (self.room * 2).min(self.packer.most_letters));
         self.batch.parcels.reserve(self.room.min(2 * parcels.len()));
-        self.out.send(Batch { parcels, failed }).map_err(|_| Error::Cancelled)
+        self.out.send(Batch { parcels, failed, turns }).map_err(|_| Error::Cancelled)
     }
 }

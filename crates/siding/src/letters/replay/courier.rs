@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use siding_core::letter::ledger::{Action, Entry};
+use siding_core::letter::ledger::{Action, Entry, Signature};
 use siding_core::letter::plan::Lineup;
 use siding_core::letter::{LetterSet, Place};
 use siding_core::{Header, Offset, envelope};
@@ -38,27 +38,73 @@ pub(super) struct Books<'a> {
     pub repair: Option<&'a str>,
 }
 
+/// What one transaction has taken up.
+#[derive(Default)]
+struct Shipment<'a> {
+    to: BTreeSet<&'a str>,
+    letters: LetterSet,
+    duplicates: LetterSet,
+}
+
+impl<'a> Books<'a> {
+    #[inline]
+    fn note(&self, post: &Post<'a>, shipment: &mut Shipment<'a>) {
+        shipment.to.insert(post.topic);
+        shipment.letters.insert(post.parcel.place);
+        self.lineup.duplicates_of(post.parcel.place).for_each(|place| shipment.duplicates.insert(place));
+    }
+
+    fn entries(&self, shipment: &Shipment<'_>, signature: &Signature) -> Vec<Entry> {
+        let to = shipment.to.iter().map(|&topic| topic.to_owned()).collect();
+        let replayed = Action::Replayed { to, map: self.repair.map(str::to_owned) };
+        let parts = [(replayed, &shipment.letters), (Action::Duplicate, &shipment.duplicates)];
+        let parts = parts.iter().filter(|(_, letters)| !letters.is_empty());
+        parts
+            .flat_map(|(action, letters)| self.ledger.entries_bridging(action, letters, self.gaps, signature))
+            .collect()
+    }
+}
+
 pub(super) struct Courier<'a> {
     pen: Pen<'a>,
     books: Books<'a>,
     options: &'a Options,
     control: &'a Control,
     reports: Vec<Delivery>,
-    /// By topic, the offsets that it has written since this was last taken.
-    pub written: BTreeMap<&'a str, LetterSet>,
+    /// By topic, the offsets that it has written since this was last taken. A token's low bits are a place in it.
+    pub written: Vec<(&'a str, LetterSet)>,
 }
+
+const TOPIC_BITS: u32 = 16;
 
 impl<'a> Courier<'a> {
     pub fn new(pen: Pen<'a>, books: Books<'a>, options: &'a Options, control: &'a Control) -> Self {
-        Self { pen, books, options, control, reports: Vec::new(), written: BTreeMap::new() }
+        Self { pen, books, options, control, reports: Vec::new(), written: Vec::new() }
     }
 
     /// Records letters as repeats of ones that an earlier replay sent.
     pub fn settle(&mut self, duplicates: &LetterSet) -> Result<()> {
-        let entries = self.entries(&Action::Duplicate, duplicates);
-        match self.options.at_least_once || entries.is_empty() {
-            true => self.books.ledger.append(&mut self.pen.producer, &entries),
-            false => self.transact(&[], &entries).map_err(stopped),
+        let shipment = Shipment { duplicates: duplicates.clone(), ..Shipment::default() };
+        if self.options.at_least_once || duplicates.is_empty() {
+            let entries = self.books.entries(&shipment, &self.options.signature);
+            return self.books.ledger.append(&mut self.pen.producer, &entries);
+        }
+        self.transact(shipment, std::iter::empty::<&[Post<'a>]>()).map(drop).map_err(stopped)
+    }
+
+    /// Sends batches in one transaction, keeping none, and says how many letters that was. The inner error means that
+    /// the broker refused a record, and so nothing was sent.
+    pub fn stream(
+        &mut self,
+        batches: impl Iterator<Item = impl AsRef<[Post<'a>]>>,
+    ) -> Result<siding_kafka::Result<u64>> {
+        self.control.check()?;
+        match self.transact(Shipment::default(), batches) {
+            Err(error) if is_refusal(&error) => {
+                self.pen.renew(&mut self.books.ledger, &self.options.signature.run, self.control)?;
+                Ok(Err(error))
+            }
+            sent => sent.map(Ok).map_err(stopped),
         }
     }
 
@@ -74,54 +120,60 @@ impl<'a> Courier<'a> {
     }
 
     fn deliver_atomically(&mut self, posts: &[Post<'a>], outcome: &mut Outcome) -> Result<()> {
-        self.control.check()?;
-        let error = match self.transact(posts, &self.entries_for(posts.iter())) {
-            Ok(()) => {
-                outcome.sent += posts.len() as u64;
-                return Ok(());
+        match (self.stream([posts].into_iter())?, posts) {
+            (Ok(sent), _) => outcome.sent += sent,
+            (Err(error), [post]) => outcome.failed.add(post.parcel.place, error),
+            (Err(_), _) => {
+                let (first, second) = posts.split_at(posts.len() / 2);
+                self.deliver_atomically(first, outcome)?;
+                self.deliver_atomically(second, outcome)?;
             }
-            Err(error) if is_refusal(&error) => error,
-            Err(error) => return Err(stopped(error)),
-        };
-        self.pen.renew(&mut self.books.ledger, &self.options.signature.run, self.control)?;
-        if let [post] = posts {
-            outcome.failed.add(post.parcel.place, error);
-            return Ok(());
         }
-        let (first, second) = posts.split_at(posts.len() / 2);
-        self.deliver_atomically(first, outcome)?;
-        self.deliver_atomically(second, outcome)
+        Ok(())
     }
 
-    fn transact(&mut self, posts: &[Post<'a>], entries: &[Entry]) -> siding_kafka::Result<()> {
+    fn transact(
+        &mut self,
+        mut shipment: Shipment<'a>,
+        batches: impl Iterator<Item = impl AsRef<[Post<'a>]>>,
+    ) -> siding_kafka::Result<u64> {
         self.pen.producer.begin()?;
-        let mut write = || {
-            // The entries go first, so that the ledger joins the transaction in the same request as the rest.
-            for entry in entries {
-                when_there_is_room(&mut self.pen.producer, &mut self.reports, |it| self.books.ledger.send(it, entry))?;
+        let mut errors = Vec::new();
+        let write = || {
+            for posts in batches {
+                let now = now_ms();
+                for post in posts.as_ref() {
+                    self.queue(post, 0, now)?;
+                    self.books.note(post, &mut shipment);
+                }
+                errors.extend(self.take_reports().map(|(_, error)| error));
             }
-            let now = now_ms();
-            posts.iter().zip(0..).try_for_each(|(post, token)| self.queue(post, token, now))?;
+            for entry in self.books.entries(&shipment, &self.options.signature) {
+                when_there_is_room(&mut self.pen.producer, &mut self.reports, |it| self.books.ledger.send(it, &entry))?;
+            }
             self.pen.producer.commit()
         };
         let written = write();
         // A producer that has been fenced can abort nothing, and need not.
         let _ = written.is_err().then(|| self.pen.producer.abort());
-        self.pen.producer.poll(&mut self.reports);
-        let refusal = self.take_reports(posts).into_values().find(is_refusal);
-        written.map_err(|error| refusal.filter(|_| error.kind() != ErrorKind::Fenced).unwrap_or(error))
+        errors.extend(self.take_reports().map(|(_, error)| error));
+        let refusal = errors.into_iter().find(is_refusal);
+        written.map_err(|error| refusal.filter(|_| error.kind() != ErrorKind::Fenced).unwrap_or(error))?;
+        Ok(shipment.letters.len())
     }
 
     fn deliver_plainly(&mut self, posts: &[Post<'a>], outcome: &mut Outcome) -> Result<()> {
         self.control.check()?;
         let (now, mut unsent) = (now_ms(), BTreeMap::new());
         for (at, post) in posts.iter().enumerate() {
-            unsent.extend(self.queue(post, at as u64, now).err().map(|error| (at, error)));
+            unsent.extend(self.queue(post, at, now).err().map(|error| (at, error)));
         }
         self.pen.producer.flush(&mut self.reports)?;
-        unsent.append(&mut self.take_reports(posts));
-        let sent = posts.iter().enumerate().filter(|(at, _)| !unsent.contains_key(at)).map(|(_, post)| post);
-        let entries = self.entries_for(sent);
+        unsent.extend(self.take_reports());
+        let mut shipment = Shipment::default();
+        let sent = posts.iter().enumerate().filter(|(at, _)| !unsent.contains_key(at));
+        sent.for_each(|(_, post)| self.books.note(post, &mut shipment));
+        let entries = self.books.entries(&shipment, &self.options.signature);
         outcome.sent += (posts.len() - unsent.len()) as u64;
         self.books.ledger.append(&mut self.pen.producer, &entries).map_err(|error| {
             Error::Refused(format!("the last batch was sent but not recorded, so another run would repeat it: {error}"))
@@ -137,7 +189,12 @@ impl<'a> Courier<'a> {
     }
 
     #[inline]
-    fn queue(&mut self, post: &Post<'_>, token: u64, now_ms: i64) -> siding_kafka::Result<()> {
+    fn queue(&mut self, post: &Post<'a>, at: usize, now_ms: i64) -> siding_kafka::Result<()> {
+        let topic = self.written.iter().position(|(topic, _)| *topic == post.topic).unwrap_or_else(|| {
+            self.written.push((post.topic, LetterSet::default()));
+            self.written.len() - 1
+        });
+        let token = (at << TOPIC_BITS | topic) as u64;
         let (record, [mut trips, mut first_offset]) = (&post.parcel.record, [itoa::Buffer::new(); 2]);
         let trips = trips.format(envelope::number(record, envelope::REPLAY_COUNT).unwrap_or(0).saturating_add(1));
         let first_offset = post.first_offset().map(|offset| first_offset.format(offset));
@@ -149,38 +206,16 @@ impl<'a> Courier<'a> {
         when_there_is_room(&mut self.pen.producer, &mut self.reports, |it| it.send(outgoing, headers.clone(), token))
     }
 
-    /// Notes where the posts were written, and gives the errors of those that were not.
-    fn take_reports(&mut self, posts: &[Post<'a>]) -> BTreeMap<usize, siding_kafka::Error> {
-        let mut errors = BTreeMap::new();
-        for Delivery { token, result } in self.reports.drain(..) {
-            match (posts.get(token as usize), result) {
-                (Some(post), Ok(at)) if at.offset >= 0 => {
-                    let place = Place { partition: at.partition, offset: at.offset };
-                    self.written.entry(post.topic).or_default().insert(place);
-                }
-                (Some(_), Err(error)) => drop(errors.insert(token as usize, error)),
-                _ => {}
+    /// Notes where records were written, and gives the errors of those that were not, by their places in their batch.
+    fn take_reports(&mut self) -> impl Iterator<Item = (usize, siding_kafka::Error)> {
+        self.pen.producer.poll(&mut self.reports);
+        self.reports.drain(..).filter_map(|Delivery { token, result }| {
+            let (_, written) = self.written.get_mut(token as usize % (1 << TOPIC_BITS))?;
+            if let Some(at) = result.as_ref().ok().filter(|at| at.offset >= 0) {
+                written.insert(Place { partition: at.partition, offset: at.offset });
             }
-        }
-        errors
-    }
-
-    fn entries_for<'p>(&self, posts: impl Iterator<Item = &'p Post<'p>>) -> Vec<Entry> {
-        let (mut to, mut sent, mut duplicates) = (BTreeSet::new(), LetterSet::default(), LetterSet::default());
-        for post in posts {
-            to.insert(post.topic);
-            sent.insert(post.parcel.place);
-            self.books.lineup.duplicates_of(post.parcel.place).for_each(|place| duplicates.insert(place));
-        }
-        let (to, map) = (to.into_iter().map(str::to_owned).collect(), self.books.repair.map(str::to_owned));
-        [self.entries(&Action::Replayed { to, map }, &sent), self.entries(&Action::Duplicate, &duplicates)].concat()
-    }
-
-    fn entries(&self, action: &Action, letters: &LetterSet) -> Vec<Entry> {
-        match letters.is_empty() {
-            true => Vec::new(),
-            false => self.books.ledger.entries_bridging(action, letters, self.books.gaps, &self.options.signature),
-        }
+            Some((token as usize >> TOPIC_BITS, result.err()?))
+        })
     }
 }
 

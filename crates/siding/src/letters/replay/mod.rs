@@ -8,6 +8,7 @@ mod pen;
 mod planning;
 mod report;
 mod sending;
+mod sorter;
 mod sources;
 mod targets;
 

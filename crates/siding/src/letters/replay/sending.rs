@@ -1,17 +1,18 @@
 //! Carrying out a replay through Kafka. One thread packs batches while another checks and sends them.
 
+use std::num::NonZeroU32;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use siding_core::letter::plan::{Keys, Returns};
 use siding_kafka::{Isolation, Reader};
 
-use super::batches::{Batch, LARGEST_BATCH, Packer, Parcel};
-use super::courier::{Books, Courier, Post};
+use super::batches::{Batch, LARGEST_BATCH, Packer};
+use super::courier::{Books, Courier};
 use super::lookout::Lookout;
 use super::pen::Pen;
-use super::{Destination, Options, Outcome, Plan, Replay, Sources, Superseded, Targets};
+use super::sorter::Sorter;
+use super::{Options, Outcome, Replay, Sources, Superseded};
 use crate::letters::{Control, Error, Progress, Result, Stage};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -19,8 +20,12 @@ const NAP: Duration = Duration::from_millis(50);
 /// Once this many are sent to a topic that someone reads, the replay waits to see whether they come back.
 const TRIAL_LETTERS: u64 = 100;
 const TRIAL: Duration = Duration::from_secs(2);
-/// More than Kafka's framing and the replay's own headers take.
-const RECORD_OVERHEAD: usize = 200;
+/// Enough for the packer to work on while a transaction ends.
+const BATCHES_AHEAD: usize = 12;
+/// A transaction takes in no more batches once it is this large or this old, or when none is ready this soon.
+const TRANSACTION_LETTERS: u64 = 50_000;
+const TRANSACTION_TIME: Duration = Duration::from_millis(500);
+const READY: Duration = Duration::from_millis(20);
 
 pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control) -> Result<Outcome> {
     let Replay { plan, connection, request, mut ledger, lineup, gaps, keys, sources, targets, largest_fetched } =
@@ -31,7 +36,7 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
     }
     ledger.create(reader.admin())?;
-    let pen = Pen::take(&connection, &plan.topic, targets.batch_bytes(), options.at_least_once)?;
+    let pen = Pen::take(&connection, &plan.topic, targets.max_bytes() * 9 / 10, options.at_least_once)?;
     let hints = request.query.hints.clone();
     let lookout = Lookout::start(reader, &plan.topic, ledger, &options.signature.run, hints, control)?;
     let repair = request.repair.as_ref().map(|program| program.text.as_str());
@@ -44,17 +49,32 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
     let most_letters = options.rate.map_or(LARGEST_BATCH, |rate| (rate.get() as usize / 4).clamp(1, LARGEST_BATCH));
     let (connection, request, topic, lineup) = (&connection, &request, &*plan.topic, &lineup);
     let packer = Packer { connection, request, topic, lineup, largest_fetched, most_letters, control };
-    let (plan, targets, outcome) = (&plan, &targets, Outcome::default());
-    let mut sender =
-        Sender { plan, options, control, targets, keys, sources, source_reader, courier, lookout, outcome };
-    let ended = thread::scope(|scope| {
-        let (packed, batches) = sync_channel(0);
-        let packing = scope.spawn(|| packer.run(packed));
-        let sent = sender.run(batches);
-        sent.and(packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let sorter = Sorter { plan: &plan, options, targets: &targets, keys, lookout, outcome: Outcome::default() };
+    let awaits_trial = plan.targets.iter().any(|it| it.groups.as_ref().is_some_and(|groups| !groups.is_empty()));
+    let mut sender = Sender {
+        control,
+        sorter,
+        courier,
+        sources,
+        source_reader,
+        turn: 0,
+        careful_until: if options.at_least_once || options.rate.is_some() { u32::MAX } else { 0 },
+        awaits_trial: awaits_trial && !options.despite_returns,
+        due: Instant::now(),
+    };
+    let ended = loop {
+        let (packer, first_turn, (packed, batches)) = (&packer, sender.turn, sync_channel(BATCHES_AHEAD));
+        let (sent, packed) = thread::scope(|scope| {
+            let packing = scope.spawn(move || packer.run(first_turn, packed));
+            (sender.run(batches), packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        match sent {
+            Ok(Flow::PackAgain) => {}
+            sent => break sent.and(packed),
+        }
+    };
 
-    let mut outcome = Outcome { came_back: sender.lookout.returns.came_back, ..sender.outcome };
+    let mut outcome = Outcome { came_back: sender.sorter.lookout.returns.came_back, ..sender.sorter.outcome };
     outcome.stopped = match ended {
         Err(error) => Some(error.to_string()),
         Ok(()) if outcome.skipped > 0 && options.superseded.is_none() => {
@@ -65,97 +85,97 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
     Ok(outcome)
 }
 
-struct Sender<'a> {
-    plan: &'a Plan,
-    options: &'a Options,
-    control: &'a Control,
-    targets: &'a Targets,
-    keys: Keys,
-    sources: Sources,
-    source_reader: Option<Reader>,
-    courier: Courier<'a>,
-    lookout: Lookout<'a>,
-    outcome: Outcome,
+enum Flow {
+    GoOn,
+    /// A transaction was refused, and its batches were not kept.
+    PackAgain,
 }
 
-impl<'a> Sender<'a> {
-    fn run(&mut self, batches: Receiver<Batch>) -> Result<()> {
-        let is_read = self.plan.targets.iter().any(|it| it.groups.as_ref().is_some_and(|groups| !groups.is_empty()));
-        let (mut awaits_trial, mut due) = (is_read && !self.options.despite_returns, Instant::now());
-        self.report();
-        for Batch { parcels, failed } in batches {
-            self.outcome.failed.merge(failed);
-            if awaits_trial && self.outcome.sent >= TRIAL_LETTERS && !parcels.is_empty() {
-                (awaits_trial, due) = (false, due.max(Instant::now() + TRIAL));
+struct Sender<'a> {
+    control: &'a Control,
+    sorter: Sorter<'a>,
+    courier: Courier<'a>,
+    sources: Sources,
+    source_reader: Option<Reader>,
+    /// The turns of the lineup before this are over.
+    turn: u32,
+    /// Before this turn, each batch goes by itself and is kept until it is sent.
+    careful_until: u32,
+    awaits_trial: bool,
+    due: Instant,
+}
+
+impl Sender<'_> {
+    fn run(&mut self, batches: Receiver<Batch>) -> Result<Flow> {
+        let mut next = None;
+        while let Some(batch) = next.take().or_else(|| batches.recv().ok()) {
+            let (done, total) = (self.sorter.outcome.handled(), self.sorter.plan.selected);
+            self.control.report(Progress { stage: Stage::Sending, done, total });
+            if self.awaits_trial && self.sorter.outcome.sent >= TRIAL_LETTERS && !batch.parcels.is_empty() {
+                (self.awaits_trial, self.due) = (false, self.due.max(Instant::now() + TRIAL));
             }
-            self.wait_until(due)?;
+            self.wait_until_due()?;
             let (started, written) = (Instant::now(), std::mem::take(&mut self.courier.written));
             if let Some(reader) = &mut self.source_reader {
-                self.sources.catch_up(reader, &written, &mut self.keys)?;
+                self.sources.catch_up(reader, &written, &mut self.sorter.keys)?;
             }
-            let posts: Vec<_> = parcels.into_iter().filter_map(|parcel| self.address(parcel)).collect();
-            self.courier.deliver(&posts, &mut self.outcome)?;
-            self.lookout.returns.sent(posts.iter().map(|post| {
-                Returns::fingerprint(post.parcel.record.key(), post.parcel.record.value(), post.first_offset())
-            }));
-            due = started
-                + self.options.rate.map_or(Duration::ZERO, |rate| Duration::from_secs(posts.len() as u64) / rate.get());
-            self.report();
+            if self.turn < self.careful_until || !self.sorter.surely_fits(&batch) {
+                self.turn += batch.turns;
+                let posts = self.sorter.sort(batch, true);
+                self.courier.deliver(&posts, &mut self.sorter.outcome)?;
+                let pause = |rate: NonZeroU32| Duration::from_secs(posts.len() as u64) / rate.get();
+                self.due = started + self.sorter.options.rate.map(pause).unwrap_or_default();
+            } else if let Flow::PackAgain = self.stream(batch, &batches, &mut next)? {
+                return Ok(Flow::PackAgain);
+            }
         }
-        Ok(())
+        Ok(Flow::GoOn)
     }
 
-    fn report(&self) {
-        self.control.report(Progress {
-            stage: Stage::Sending,
-            done: self.outcome.handled(),
-            total: self.plan.selected,
+    /// Sends a batch in one transaction with those that are ready behind it. One that must go alone is left in `next`.
+    fn stream(&mut self, first: Batch, batches: &Receiver<Batch>, next: &mut Option<Batch>) -> Result<Flow> {
+        let (before, started, mut turns) = (self.sorter.outcome.clone(), Instant::now(), first.turns);
+        let first = self.sorter.sort(first, true);
+        // A transaction is no larger than all that went before it.
+        let most = before.sent.min(TRANSACTION_LETTERS);
+        let more = std::iter::from_fn(|| {
+            let has_room = u64::from(turns) < most && started.elapsed() < TRANSACTION_TIME;
+            *next = (has_room && self.control.check().is_ok()).then(|| batches.recv_timeout(READY).ok())?;
+            let batch = next.take_if(|batch| self.sorter.surely_fits(batch))?;
+            turns += batch.turns;
+            Some(self.sorter.sort(batch, false))
         });
+        Ok(match self.courier.stream(std::iter::once(first).chain(more))? {
+            Ok(sent) => {
+                self.turn += turns;
+                self.sorter.outcome.sent += sent;
+                Flow::GoOn
+            }
+            Err(_) => {
+                (self.sorter.outcome, self.careful_until) = (before, self.turn + turns);
+                Flow::PackAgain
+            }
+        })
     }
 
     /// Keeps watch until it is time for the next batch. No transaction is open meanwhile.
-    fn wait_until(&mut self, due: Instant) -> Result<()> {
+    fn wait_until_due(&mut self) -> Result<()> {
+        let Sorter { plan, options, lookout, .. } = &mut self.sorter;
         // With nothing to fence another replay, only the ledger keeps two from sending the same letters.
-        let mut recently = if self.options.at_least_once { Duration::ZERO } else { LOOK_EVERY };
-        while Instant::now() < due {
+        let mut recently = if options.at_least_once { Duration::ZERO } else { LOOK_EVERY };
+        while Instant::now() < self.due {
             self.control.check()?;
-            thread::sleep(NAP.min(due.saturating_duration_since(Instant::now())));
+            thread::sleep(NAP.min(self.due.saturating_duration_since(Instant::now())));
             recently = Duration::ZERO;
         }
-        self.lookout.look(recently)?;
-        if self.lookout.returns.most_come_back() && !self.options.despite_returns {
-            let topic = &self.plan.topic;
+        lookout.look(recently)?;
+        if lookout.returns.most_come_back() && !options.despite_returns {
+            let topic = &plan.topic;
             return Err(Error::Refused(format!(
                 "most of what was sent came straight back as dead letters; `siding summarize {topic} --since 10m` \
                  says why, and --despite-returns goes on regardless"
             )));
         }
         self.control.check()
-    }
-
-    /// Decides where a parcel goes, or counts why it does not.
-    #[inline]
-    fn address(&mut self, parcel: Parcel) -> Option<Post<'a>> {
-        let (source, key) = (parcel.source_topic.as_deref(), parcel.record.key());
-        if self.lookout.taken.contains(parcel.place) {
-            self.outcome.taken += 1;
-            return None;
-        }
-        let (name, partition) = match &self.plan.destination {
-            Destination::Topic(name) => (Some(name.as_str()), None),
-            _ => (source, parcel.source_partition.or_else(|| self.keys.partition_of(source?, key?))),
-        };
-        let target = self.targets.get(name).and_then(|(topic, limits)| match limits.needs_keys && key.is_none() {
-            true => Err("the record has no key, and a compacted topic takes none without"),
-            false => Ok((topic, limits)),
-        });
-        let (topic, limits) = target.map_err(|why| self.outcome.failed.add(parcel.place, why)).ok()?;
-        let standing = || self.keys.standing(source, parcel.source_partition, key, parcel.rank);
-        if self.options.superseded != Some(Superseded::Send) && standing().needs_a_decision() {
-            self.outcome.skipped += 1;
-            return None;
-        }
-        let goes_alone = parcel.record.size() + RECORD_OVERHEAD > limits.max_bytes;
-        Some(Post { parcel, topic, partition: partition.filter(|&it| it < limits.partitions), goes_alone })
     }
 }

@@ -61,10 +61,10 @@ impl Sources {
     /// Reads what was written since, but for the offsets in `own`, which this replay wrote.
     ///
     /// The reader should be `Uncommitted`, or any open transaction would hide the newer records behind it.
-    pub fn catch_up(&mut self, reader: &mut Reader, own: &BTreeMap<&str, LetterSet>, keys: &mut Keys) -> Result<()> {
+    pub fn catch_up(&mut self, reader: &mut Reader, own: &[(&str, LetterSet)], keys: &mut Keys) -> Result<()> {
         for (name, read) in &mut self.read {
             let partitions: Vec<_> = reader.admin().topic(name)?.topic_partitions().collect();
-            let own = own.get(name.as_str());
+            let own = own.iter().find(|(topic, _)| topic == name).map(|(_, offsets)| offsets);
             let mut ranges = Vec::new();
             for (at, bounds) in partitions.iter().zip(reader.admin().bounds(&partitions, Isolation::Uncommitted)?) {
                 let read = read.entry(at.partition).or_default();

@@ -48,9 +48,9 @@ impl Targets {
         Ok((name, limits.as_ref().map_err(String::as_str)?))
     }
 
-    /// The most bytes that every topic takes in one batch.
-    pub fn batch_bytes(&self) -> usize {
-        self.0.values().flatten().map(|limits| limits.max_bytes).fold(USUAL_MAX_BYTES, usize::min) * 9 / 10
+    /// The most bytes that every topic takes in one write.
+    pub fn max_bytes(&self) -> usize {
+        self.0.values().flatten().map(|limits| limits.max_bytes).fold(USUAL_MAX_BYTES, usize::min)
     }
 }
 
