@@ -110,6 +110,15 @@ impl Entry {
         serde_json::from_slice::<Self>(bytes).ok().filter(|entry| entry.version == VERSION)
     }
 
+    /// Whether a record that does not [`decode`](Self::decode) is an entry of a later version.
+    pub fn is_of_later_version(bytes: &[u8]) -> bool {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        serde_json::from_slice::<Versioned>(bytes).is_ok_and(|entry| entry.version > VERSION)
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("an entry is plain data")
     }

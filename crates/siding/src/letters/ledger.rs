@@ -32,6 +32,8 @@ pub struct Ledger {
     pub resolutions: Resolutions,
     /// How many of its records are not entries that this version can read.
     pub unreadable: u64,
+    /// Whether some of those are a later version's, which may resolve letters.
+    pub has_later_version: bool,
     partition: TopicPartition,
     topic_id: Option<String>,
     next: Offset,
@@ -44,7 +46,14 @@ impl Ledger {
     /// Entries about another topic id are passed over. With none, all count.
     pub fn new(dead_letter_topic: &str, topic_id: Option<String>) -> Self {
         let partition = TopicPartition::new(envelope::ledger_topic(dead_letter_topic), 0);
-        Self { resolutions: Resolutions::default(), unreadable: 0, partition, topic_id, next: 0 }
+        Self {
+            resolutions: Resolutions::default(),
+            unreadable: 0,
+            has_later_version: false,
+            partition,
+            topic_id,
+            next: 0,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -104,7 +113,7 @@ impl Ledger {
     fn read_below(&mut self, end: Offset, reader: &mut Reader, mut each: impl FnMut(Offset, &Entry)) -> Result<()> {
         if end < self.next {
             // It was deleted, and perhaps made anew.
-            (self.next, self.resolutions, self.unreadable) = Default::default();
+            (self.next, self.resolutions, self.unreadable, self.has_later_version) = Default::default();
         }
         let scanned = reader.scan(&[(self.partition.clone(), self.next..end)], |_, record| {
             self.next = record.offset + 1;
@@ -114,7 +123,10 @@ impl Ledger {
                     each(record.offset, &entry);
                 }
                 Some(_) => {}
-                None => self.unreadable += 1,
+                None => {
+                    self.unreadable += 1;
+                    self.has_later_version |= record.value().is_some_and(Entry::is_of_later_version);
+                }
             }
             ControlFlow::Continue(())
         })?;

@@ -4,6 +4,7 @@ mod background;
 mod pager;
 mod poison;
 mod stage;
+mod unread;
 mod wedge;
 
 use self::stage::Stage;
@@ -11,7 +12,8 @@ use crate::exit::Status;
 
 type Scene = fn(&Stage) -> anyhow::Result<()>;
 
-const SCENES: &[(&str, Scene)] = &[("The wedge", wedge::play), ("The poison pill", poison::play)];
+const SCENES: &[(&str, Scene)] =
+    &[("The wedge", wedge::play), ("The unread queue", unread::play), ("The poison pill", poison::play)];
 
 /// Play real incidents on an embedded broker, with no set-up
 ///

@@ -1,6 +1,7 @@
 //! Triage and replay of anyone's dead letters.
 
 mod archive;
+mod demo;
 mod frameworks;
 mod once;
 mod replay;

@@ -149,4 +149,11 @@ fn a_replay_with_nowhere_to_go_says_so_and_changes_nothing() {
         run(&format!("replay {letters} {options} --execute")).expect_status(1).expect_stderr(advice);
     }
     assert!(kafka().admin().topic(&format!("{letters}.ledger")).is_err());
+
+    let (ledger, out) = (format!("{letters}.ledger"), kafka().topic("found", 1));
+    kafka().create_topic(&ledger, 1, &[]);
+    kafka().produce(&ledger, [keyed("", "a stray record")]);
+    run(&format!("replay {letters} --to-topic {out}")).success().expect_stdout("are not entries");
+    kafka().produce(&ledger, [keyed("", r#"{"version":2}"#)]);
+    run(&format!("replay {letters} --to-topic {out}")).expect_status(1).expect_stderr("upgrade");
 }

@@ -30,7 +30,8 @@ pub(super) fn plan(connection: &Connection, request: Request, control: &Control)
         (None, Some(topic)) => Store::topic(&mut reader, topic)?,
         (None, None) => return Err(Error::Usage("name a topic, or an archive with --archive".into())),
     };
-    if let Some(problem) = store.ledger_problem.take() {
+    let too_new = || format!("a later version of Siding has written to `{}`; upgrade", store.ledger.name());
+    if let Some(problem) = store.ledger.has_later_version.then(too_new).or(store.ledger_problem.take()) {
         return Err(Error::Refused(format!("{problem}, or letters could be sent twice")));
     }
     let mut gathered = Gathered::new(connection, &request, topic::offsets_in(&store.topic.extents));
@@ -62,11 +63,7 @@ pub(super) fn plan(connection: &Connection, request: Request, control: &Control)
         warnings: Vec::new(),
     };
     if ledger.unreadable > 0 {
-        let (count, name) = (ledger.unreadable, ledger.name());
-        return Err(Error::Refused(format!(
-            "{count} of the records in `{name}` are not entries that this version can read, so letters could be sent \
-             twice; upgrade Siding, or check that nothing else writes to that topic"
-        )));
+        plan.warnings.push(format!("{} of the records in `{}` are not entries", ledger.unreadable, ledger.name()));
     }
     let targets = gathered.look_up_targets(reader.admin(), &plan)?;
     let mut sources = Sources::default();
