@@ -145,6 +145,7 @@ fn print(found: &Stuck, window: HumanDuration) -> io::Result<()> {
     let looked_at =
         format!("{} in {}", counted(partitions_seen(found), "partition"), counted(found.groups.len() as u64, "group"));
     match stuck {
+        0 if found.groups.is_empty() && !found.unseen.is_empty() => Ok(()),
         0 if found.groups.is_empty() => {
             say!("No consumer group with committed offsets or assigned partitions was found.")
         }

@@ -87,6 +87,12 @@ impl Admin {
         Ok((groups, failure))
     }
 
+    /// The names of groups on the Streams, share and KIP-848 protocols. [`list_groups`](Self::list_groups) has only the last.
+    pub fn list_newer_groups(&self) -> Result<Vec<String>> {
+        once_settled(|| self.client.newer_groups(self.timeout))
+            .map_err(|error| error.during("list Kafka Streams groups"))
+    }
+
     pub fn describe_group(&self, name: &str) -> Result<Group> {
         self.describe_groups(&[name])?.swap_remove(0)
     }

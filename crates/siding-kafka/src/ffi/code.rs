@@ -21,6 +21,12 @@ unsafe extern "C" {
     pub(super) fn rd_kafka_topic_result_error(result: *const sys::rd_kafka_topic_result_t) -> Code;
     pub(super) fn rd_kafka_ConfigResource_error(resource: *const sys::rd_kafka_ConfigResource_t) -> Code;
     pub(super) fn rd_kafka_ConfigEntry_source(entry: *const sys::rd_kafka_ConfigEntry_t) -> c_int;
+    pub(super) fn rd_kafka_list_groups(
+        client: *mut sys::rd_kafka_t,
+        only: *const c_char,
+        list: *mut *const sys::bindings::rd_kafka_group_list,
+        timeout_ms: c_int,
+    ) -> Code;
     pub(super) fn rd_kafka_metadata(
         client: *mut sys::rd_kafka_t,
         all_topics: c_int,

@@ -53,6 +53,24 @@ impl Client {
         }
     }
 
+    /// The groups that the oldest listing names but cannot describe: those on any protocol newer than the classic one.
+    pub fn newer_groups(&self, timeout: Duration) -> Result<Vec<String>> {
+        let mut raw = ptr::null();
+        // SAFETY: the client is live. A list that comes back, as one can with an error, is ours and has the stated
+        // length. Names are copied before it is freed.
+        unsafe {
+            let code = code::rd_kafka_list_groups(self.ptr(), ptr::null(), &mut raw, millis(timeout));
+            let mut names = Vec::new();
+            if !raw.is_null() {
+                let groups = (0..(*raw).group_cnt as usize).map(|index| (*raw).groups.add(index));
+                let newer = groups.filter(|&group| text((*group).state) == "Dead");
+                names.extend(newer.map(|group| text((*group).group).into_owned()));
+                sys::rd_kafka_group_list_destroy(raw);
+            }
+            code.check("").map(|()| names)
+        }
+    }
+
     /// Fails a call that began at `started` and still waits, if connections are failing and none is up.
     pub fn check_reachable(&self, started: Instant) -> Result<()> {
         let Some(trouble) = self.observer().trouble() else { return Ok(()) };

@@ -43,7 +43,10 @@ pub fn stuck(
     let mut unseen = follower.sample(&settings, Detail::Everyone)?;
     if follower.groups.names().next().is_some() {
         thread::sleep(window);
-        unseen = follower.sample(&settings, Detail::StandingStill)?;
+        // What the first sample missed cannot be judged either.
+        let later = follower.sample(&settings, Detail::StandingStill)?;
+        unseen.retain(|earlier| later.iter().all(|it| it.what != earlier.what));
+        unseen.extend(later);
     }
     Ok(Stuck { groups: follower.explain(&settings, SEARCH_BEFORE_REPORT), unseen })
 }

@@ -19,7 +19,7 @@ pub(super) type Topics = BTreeMap<Arc<str>, Result<TopicSample, String>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Detail {
     Everyone,
-    /// Enough for a last sample.
+    /// Enough for a last sample, which also looks for no new groups.
     StandingStill,
     Nobody,
 }
@@ -34,11 +34,14 @@ pub(super) fn snapshot(
     let mut unseen = Vec::new();
     let mut states: BTreeMap<String, Option<GroupState>> =
         filter.named().chain(known.names()).map(|name| (name.to_owned(), None)).collect();
-    if filter.has_patterns() {
+    if filter.has_patterns() && detail != Detail::StandingStill {
         let (listed, failure) = admin.list_reachable_groups()?;
-        let admitted = listed.into_iter().filter(|it| !it.name.is_empty() && filter.admits(&it.name));
-        states.extend(admitted.map(|group| (group.name, Some(group.state))));
-        unseen.extend(failure.map(|error| Unseen::new("some groups", error)));
+        // A broker that has not answered would only be waited for again.
+        let newer = failure.map_or_else(|| admin.list_newer_groups(), Err);
+        let newer = newer.map_err(|error| unseen.push(Unseen::new("some groups", error))).unwrap_or_default();
+        let listed = listed.into_iter().map(|group| (group.name, Some(group.state)));
+        let all = newer.into_iter().map(|name| (name, None)).chain(listed);
+        states.extend(all.filter(|(name, _)| !name.is_empty() && filter.admits(name)));
     }
 
     let at_ms = now_ms();

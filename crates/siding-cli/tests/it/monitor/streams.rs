@@ -40,3 +40,23 @@ fn a_crash_loop_pages_and_is_skipped_with_no_record_missing() {
     };
     eventually("every record", || values(&[&output, &format!("{group}.dlq")]) == values(&[&source]));
 }
+
+#[test]
+fn a_group_on_the_streams_protocol_is_found_and_not_taken_for_empty() {
+    let (kafka, group, files) = (kafka(), unique("newer"), Scratch::new());
+    let (source, schema) = (kafka.topic("prices", 1), files.write("any.json", "{}"));
+    kafka.produce(&source, prices(10, None));
+    let mut application = peer(["streams", &kafka.brokers(), &source, &group, &files.path("out"), "none", &schema])
+        .env("JAVA_OPTS", "-XX:TieredStopAtLevel=1 -DstreamsProtocol=true")
+        .start();
+    application.wait_until("the first commit", |_| kafka.committed(&group, &source, 0) == Some(10));
+    application.signal("STOP");
+    kafka.produce(&source, prices(4, Some(2)));
+
+    let report =
+        kafka.siding(["stuck", &format!("{group}*"), "--window", "200ms", "--json"]).finish().expect_status(3).json();
+    assert_eq!((&report["stuck"][0]["suspect"]["offset"], &report["stuck"][0]["members"]), (&json!(12), &json!(null)));
+    let skip = kafka.siding(["skip", &group, &format!("{source}:0:12"), "--execute"]).finish();
+    skip.expect_status(1).expect_stderr("Stop the application");
+    assert_eq!(kafka.committed(&group, &source, 0), Some(10));
+}

@@ -205,8 +205,8 @@ impl Skip {
                 }
             }
             if !keep_waiting() {
-                let saved =
-                    vault.map(|_| format!(" The records are saved in `{}`, and will not be again.", self.to_topic));
+                let saved = vault
+                    .map(|_| format!(" The records are saved in `{}`, and a second try reuses them.", self.to_topic));
                 return Err(Error::Failed(format!(
                     "group `{}` has members, so the brokers refuse to move it. Stop the application, and run this again \
                      with --wait: members that crashed count until their session ends.{}",

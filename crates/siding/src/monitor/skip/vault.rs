@@ -8,7 +8,7 @@ use siding_core::envelope::Envelope;
 use siding_core::letter::ledger::{Action, Signature};
 use siding_core::letter::{CauseId, Parser, Place};
 use siding_core::{Offset, Reason, Record, TopicPartition};
-use siding_kafka::{Admin, Connection, ErrorKind, Isolation, Outgoing, Producer, ProducerOptions, Reader};
+use siding_kafka::{Connection, ErrorKind, Isolation, Outgoing, Producer, ProducerOptions, Reader};
 
 use super::{Error, Skip, SkipPlan, Skipped};
 use crate::letters::{Ledger, LetterTopic, now_ms, when_there_is_room};
@@ -34,7 +34,9 @@ pub(super) struct Vault {
 impl Vault {
     pub fn open(connection: &Connection, skip: &Skip) -> Result<Self, Error> {
         let reader = Reader::new(connection, Isolation::Committed)?;
-        create_unless_present(reader.admin(), &skip.to_topic, &skip.partition.topic)?;
+        if reader.admin().topic(&skip.to_topic).is_err() {
+            create_dead_letter_topic(reader.admin(), &skip.to_topic, &[&skip.partition.topic])?;
+        }
         let topic = LetterTopic::describe(reader.admin(), &skip.to_topic)?;
         let ledger = Ledger::new(&topic.name, topic.id.clone());
         let limit = topic.config.number("max.message.bytes").unwrap_or(1 << 20);
@@ -123,8 +125,4 @@ impl Vault {
 
 fn cause_of(letter: &Record) -> CauseId {
     Parser::default().read(0, letter).cause(&mut String::new())
-}
-
-fn create_unless_present(admin: &Admin, name: &str, source: &str) -> siding_kafka::Result<()> {
-    admin.topic(name).map(drop).or_else(|_| create_dead_letter_topic(admin, name, &[source]))
 }
