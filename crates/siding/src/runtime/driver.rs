@@ -230,6 +230,9 @@ impl Driver {
 
     fn look_around(&mut self, now: Instant) {
         self.membership.notice_loss(&mut self.engine);
+        if self.finish_line.as_ref().is_some_and(|line| line.is_in_sight(&self.engine, &self.membership)) {
+            self.outlet.flush();
+        }
         if now >= self.retry_unreadable_at {
             self.retry_unreadable_at = now + RETRY_UNREADABLE;
             self.engine.retry_unreadable();

@@ -44,6 +44,13 @@ impl FinishLine {
         self.ends.is_empty() && membership.has_joined
     }
 
+    /// Whether all that this member still waits for is on its way to the sink.
+    pub fn is_in_sight(&self, engine: &Engine, membership: &Membership) -> bool {
+        let ours = self.ends.iter().filter_map(|(partition, end)| Some((membership.assignment(partition)?, *end)));
+        ours.clone().all(|(assignment, end)| engine.has_admitted(assignment, end))
+            && ours.clone().any(|(assignment, end)| !engine.has_finished(assignment, end))
+    }
+
     /// Other members' partitions are judged by their commits.
     fn follow_others(&mut self, membership: &Membership, now: Instant) {
         let is_others = |partition: &TopicPartition| membership.assignment(partition).is_none();

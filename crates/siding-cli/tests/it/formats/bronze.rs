@@ -32,7 +32,7 @@ fn parquet_has_typed_columns_and_a_misfit_is_a_dead_letter() {
         "bills": {"type": "array", "items": {"properties": {"due": {"type": "string", "format": "date"}}}},
         "free": {},
     }});
-    let pipeline = bronze(json!({"dir": "out", "format": "parquet", "schema": schema}));
+    let pipeline = bronze(json!({"dir": "out", "format": "parquet", "schema": schema, "roll": {"age": "1h"}}));
     let full = r#"{"amount":12345678901234567890.1,"at":"2026-11-01T01:00:00+01:00","bills":[{"due":"1969-12-31"},{}],
         "free":[1],"new":true}"#;
     let records: [(i64, &[u8], Option<&str>); 4] = [

@@ -23,6 +23,9 @@ pub(super) trait Outlet {
     /// Starts tries while the engine has some. True if it stopped only to let the rest of the turn run.
     fn feed(&mut self, engine: &mut Engine, stepper: &mut Stepper, now: Instant) -> bool;
 
+    /// Has a sink that gathers records deliver them without waiting for more.
+    fn flush(&mut self) {}
+
     /// Abandons what it can of a partition's tries.
     fn abort(&mut self, _: Assignment) {}
 

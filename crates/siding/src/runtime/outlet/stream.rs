@@ -53,6 +53,10 @@ impl Outlet for StreamOutlet {
         true
     }
 
+    fn flush(&mut self) {
+        self.sink.flush();
+    }
+
     fn trouble(&self, _: Instant) -> Option<String> {
         self.sink.trouble()
     }
