@@ -9,6 +9,9 @@ use jiter::{Jiter, JiterErrorType, JsonErrorType};
 /// How deep arrays and objects may nest. It is `serde_json`'s limit, so every step and handler accepts the same.
 pub const MAX_DEPTH: usize = 127;
 
+/// Since Confluent Platform 8, a producer may name a value's schema in this header and leave the value bare.
+pub const SCHEMA_HEADER: &str = "__value_schema_id";
+
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Why bytes are not one JSON value.

@@ -32,6 +32,9 @@ pub fn describe_value(value: Option<&[u8]>, full: bool) -> Vec<String> {
 
     let size = counted(value.len() as u64, "byte");
     let mut lines = vec![flaw.map_or_else(|| format!("{format}, {size}"), |flaw| format!("{size}; {flaw}"))];
+    if matches!(format, Format::Confluent { .. }) {
+        lines[0] += "; `siding show --registry URL` decodes it";
+    }
     let excerpt = flaw.map(|flaw| Excerpt::around(value, flaw.position));
     if !is_text {
         lines.extend(shown.chunks(16).enumerate().map(|(row, bytes)| hex_row(row * 16, bytes)));

@@ -3,11 +3,8 @@
 use std::fmt;
 
 use siding_core::Record;
-use siding_core::diagnosis::Format;
+use siding_core::diagnosis::{Format, SCHEMA_HEADER};
 use uuid::Uuid;
-
-/// Since Confluent Platform 8, a producer may put the frame in this header and leave the value bare.
-pub const SCHEMA_HEADER: &str = "__value_schema_id";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SchemaId {

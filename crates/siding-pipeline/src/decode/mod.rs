@@ -50,7 +50,9 @@ impl Registry {
         if url_or_file.contains("://") {
             let document = Document::new("--registry", "{}").map_err(|error| error.to_string())?;
             let settings = Settings { url: url_or_file.to_owned(), ..Settings::default() };
-            return Self::new(&settings, &document).map_err(|error| error.to_string().replacen(":1:1:", ":", 1));
+            // There is no line of a file to point at.
+            let plain = |error: String| error.lines().take(1).collect::<String>().replacen(":1:1:", ":", 1);
+            return Self::new(&settings, &document).map_err(|error| plain(error.to_string()));
         }
         if !Path::new(url_or_file).is_file() {
             return Err("--registry takes a URL that starts with http:// or https://, or a pipeline file".to_owned());

@@ -5,7 +5,7 @@ use siding_core::Record;
 
 use super::registry::{answer, payments, registry};
 use super::{Pipeline, throughout_an_outage};
-use crate::support::{Certificates, HttpServer, Nginx, Reply, Run, Scratch, record};
+use crate::support::{Certificates, HttpServer, Nginx, Reply, Run, Scratch, kafka, record};
 
 /// The three [`payments`] as JSON text, so that every digit is compared.
 pub const DECODED: [&str; 3] = [
@@ -55,6 +55,18 @@ fn every_format_is_read_and_bad_records_are_set_aside() {
         assert!(letter.contains(detail), "{letter}");
     }
     assert_eq!(registry.requests().len(), 13, "each of six schemas and its reference, and the unknown id");
+}
+
+#[test]
+fn a_kafka_sink_gets_json_and_no_header_that_says_otherwise() {
+    let (registry, out) = (registry(), kafka().topic("formats-out", 1));
+    let pipeline =
+        Pipeline::new(json!({"decode": {"registry": {"url": registry.url()}}, "sink": {"kafka": {"topic": out}}}));
+    pipeline.produce(payments()[3..].iter().cloned());
+    pipeline.until_idle().wait().success();
+    let copies = kafka().read(&out);
+    let found: Vec<_> = copies.iter().map(|copy| (copy.value().unwrap(), copy.headers().count())).collect();
+    assert_eq!(found, DECODED.map(str::as_bytes).into_iter().zip([0, 0, 1]).collect::<Vec<_>>());
 }
 
 #[test]

@@ -5,6 +5,7 @@
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
+use siding_core::diagnosis::{SCHEMA_HEADER, is_json};
 use siding_core::engine::{Capacity, Engine, Ticket, Verdict};
 use siding_core::{Failure, Fault, Header, Reason};
 use siding_kafka::{Admin, Connection, Delivery, ErrorKind, Outgoing, Producer, ProducerOptions};
@@ -72,14 +73,19 @@ impl KafkaOutlet {
             self.refuse(size, record.key().is_none(), now)?;
         }
         let mut outgoing = Outgoing { value, ..Outgoing::copy_of(record, &self.topic) };
+        // Once Avro or Protobuf has become JSON, a header that names its schema would mislead every reader.
+        let is_stale = |header: &Header<'_>| {
+            item.changed.is_some() && header.name == SCHEMA_HEADER.as_bytes() && !record.value().is_some_and(is_json)
+        };
+        let headers = record.headers().filter(|header| !is_stale(header));
         let sent = match record.timestamp.filter(|&ms| self.limits.is_too_old(ms, now_ms)) {
-            None => self.producer.send(outgoing, record.headers(), ticket.0),
+            None => self.producer.send(outgoing, headers, ticket.0),
             Some(old) => {
                 outgoing.timestamp = Some(now_ms);
                 let mut digits = itoa::Buffer::new();
                 let kept =
                     record.header(OLD_TIMESTAMP).is_none().then(|| Header::text(OLD_TIMESTAMP, digits.format(old)));
-                self.producer.send(outgoing, record.headers().chain(kept), ticket.0)
+                self.producer.send(outgoing, headers.chain(kept), ticket.0)
             }
         };
         sent.map_err(|error| match error.kind() {
