@@ -58,6 +58,12 @@ impl Engine {
         (partition.id, &partition.source, job.record.as_ref().expect("a record is kept until its sink takes charge"))
     }
 
+    /// Whether a ticket that was just handed out is for a dead letter that is being replayed.
+    #[inline]
+    pub fn is_replay(&self, ticket: Ticket) -> bool {
+        self.jobs[ticket].replay.is_some()
+    }
+
     /// The sink has taken the record and will not give it back, so its bytes can go.
     #[inline]
     pub fn taken_over(&mut self, ticket: Ticket) {

@@ -13,12 +13,14 @@ use crate::sink::StreamSink;
 pub(super) struct StreamOutlet {
     sink: Box<dyn StreamSink>,
     durable: Vec<Ticket>,
+    /// A replay sends its next letters only once these have an outcome.
+    holds_letters: bool,
 }
 
 impl StreamOutlet {
     pub fn open(mut sink: Box<dyn StreamSink>, waker: &Waker) -> Result<Self, Error> {
         sink.open(waker.clone()).map_err(|error| Error::Failed(error.to_string()))?;
-        Ok(Self { sink, durable: Vec::new() })
+        Ok(Self { sink, durable: Vec::new(), holds_letters: false })
     }
 }
 
@@ -38,11 +40,12 @@ impl Outlet for StreamOutlet {
         let mut round = Round::new(now);
         while !round.is_over() {
             let Some(ticket) = (!self.sink.is_full()).then(|| engine.next_attempt(now)).flatten() else {
-                if engine.wants_flush(now) {
+                if std::mem::take(&mut self.holds_letters) || engine.wants_flush(now) {
                     self.sink.flush();
                 }
                 return false;
             };
+            self.holds_letters |= engine.is_replay(ticket);
             let (_, source, record) = engine.attempt(ticket);
             let write = |item| contain(|| self.sink.write(ticket, &item)).flatten().map_err(Verdict::Failed);
             match stepper.apply(source, record).and_then(write) {
