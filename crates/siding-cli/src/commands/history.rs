@@ -42,7 +42,7 @@ pub(super) fn print(history: &History) -> io::Result<()> {
     say!("{table}")
 }
 
-fn describe(Deed { entry, current, .. }: &Deed) -> String {
+pub fn describe(Deed { entry, current, .. }: &Deed) -> String {
     let what = match &entry.action {
         Action::Replayed { to, map: None } => format!("replayed to {}", to.join(", ")),
         Action::Replayed { to, map: Some(map) } => {

@@ -5,13 +5,13 @@ mod check;
 mod demo;
 mod discard;
 mod export;
-mod history;
-mod replay;
+pub mod history;
+pub mod replay;
 mod run;
-mod show;
+pub mod show;
 mod skip;
 mod stuck;
-mod summarize;
+pub mod summarize;
 mod watch;
 
 use crate::exit::Status;

@@ -70,7 +70,7 @@ enum Choice {
     Send,
 }
 
-fn parse_rate(text: &str) -> Result<NonZeroU32, &'static str> {
+pub fn parse_rate(text: &str) -> Result<NonZeroU32, &'static str> {
     text.trim_end_matches("/s").parse().map_err(|_| "write a whole number of letters a second, such as 500")
 }
 
@@ -125,35 +125,54 @@ fn to_json(plan: &Plan, outcome: Option<&Outcome>) -> serde_json::Result<Value> 
     Ok(parts.iter().filter_map(Value::as_object).flatten().map(|(name, value)| (name.clone(), value.clone())).collect())
 }
 
-pub(super) fn print_plan(plan: &Plan, request: &Request, options: &Options) -> io::Result<()> {
-    let line = |number: u64, name: &str, text: &str| match number {
-        0 => Ok(()),
-        _ => say!("  {name:10}  {} {text}", count(number)),
-    };
-    say!("{}", bold(&format!("Replay {} of {}", counted(plan.selected, "letter"), plan.topic)))?;
-    say!("  selected    {}", FilterArgs::describe(&request.query))?;
-    line(plan.resolved, "left out", "resolved already; --all selects them too")?;
-    line(plan.duplicates, "duplicates", "more for the same failures: resolved with them, and not sent")?;
-    print_destination(plan)?;
-    if let Some(repair) = &plan.repair {
-        let cut = |text| safe(&shorten(text, 300)).into_owned();
-        say!("  repair      letter {} was {}", repair.example, cut(&repair.before))?;
-        say!("              and becomes {}", cut(&repair.after))?;
-    }
-    if let Some(rate) = options.rate {
-        say!("  rate        {} a second", count(rate.get().into()))?;
-    }
-    line(plan.fetched, "fetched", "from the source, since the letters do not hold the whole record")?;
-    line(plan.tombstones, "tombstones", "with a null value, which deletes the key in a compacted topic")?;
-    line(plan.superseded - plan.cannot_tell, "superseded", "by a newer record with the same key in the source")?;
-    line(plan.cannot_tell, "superseded", "perhaps: the source does not reach back far enough to tell")?;
-    line(plan.unchecked, "unchecked", "for newer records, for lack of a key or a known source")?;
-    line(plan.unsendable.count, "unsendable", "that will stay unresolved")?;
-    print_failures(&plan.topic, &plan.unsendable)?;
-    plan.warnings.iter().try_for_each(|warning| say!("  warning     {}", safe(warning)))
+/// A row of a report, which the console shows too: a name, and text that is safe to print.
+pub type Line = (&'static str, String);
+
+fn print_lines(lines: &[Line]) -> io::Result<()> {
+    lines.iter().try_for_each(|(name, text)| say!("  {name:10}  {text}"))
 }
 
-fn print_destination(plan: &Plan) -> io::Result<()> {
+/// A line for each number that is not 0.
+fn counts<const N: usize>(rows: [(u64, &'static str, &str); N]) -> Vec<Line> {
+    let rows = rows.into_iter().filter(|(number, ..)| *number > 0);
+    rows.map(|(number, name, text)| (name, format!("{} {text}", count(number)))).collect()
+}
+
+pub(super) fn print_plan(plan: &Plan, request: &Request, options: &Options) -> io::Result<()> {
+    say!("{}", bold(&format!("Replay {} of {}", counted(plan.selected, "letter"), plan.topic)))?;
+    let mut lines = plan_lines(plan, request);
+    if let Some(repair) = &plan.repair {
+        let cut = |text| safe(&shorten(text, 300)).into_owned();
+        lines.push(("repair", format!("letter {} was {}", repair.example, cut(&repair.before))));
+        lines.push(("", format!("and becomes {}", cut(&repair.after))));
+    }
+    lines.extend(options.rate.map(|rate| ("rate", format!("{} a second", count(rate.get().into())))));
+    print_lines(&lines)
+}
+
+pub fn plan_lines(plan: &Plan, request: &Request) -> Vec<Line> {
+    [
+        vec![("selected", FilterArgs::describe(&request.query))],
+        counts([
+            (plan.resolved, "left out", "resolved already; --all selects them too"),
+            (plan.duplicates, "duplicates", "more for the same failures: resolved with them, and not sent"),
+        ]),
+        destination_lines(plan),
+        counts([
+            (plan.fetched, "fetched", "from the source, since the letters do not hold the whole record"),
+            (plan.tombstones, "tombstones", "with a null value, which deletes the key in a compacted topic"),
+            (plan.superseded - plan.cannot_tell, "superseded", "by a newer record with the same key in the source"),
+            (plan.cannot_tell, "superseded", "perhaps: the source does not reach back far enough to tell"),
+            (plan.unchecked, "unchecked", "for newer records, for lack of a key or a known source"),
+            (plan.unsendable.count, "unsendable", "that will stay unresolved"),
+        ]),
+        failure_lines(&plan.topic, &plan.unsendable),
+        plan.warnings.iter().map(|warning| ("warning", safe(warning).into_owned())).collect(),
+    ]
+    .concat()
+}
+
+fn destination_lines(plan: &Plan) -> Vec<Line> {
     let listed = |groups: Vec<&str>| match groups.split_at_checked(GROUPS_SHOWN) {
         Some((shown, rest @ [_, ..])) => format!("{} and {} more", safe(&shown.join(", ")), rest.len()),
         _ => safe(&groups.join(", ")).into_owned(),
@@ -161,26 +180,25 @@ fn print_destination(plan: &Plan) -> io::Result<()> {
     let how = match plan.destination {
         Destination::Pipeline => {
             let groups = listed(plan.failed_groups.iter().map(String::as_str).collect());
-            return say!("  to          the pipeline that failed ({groups}); no other group sees them");
+            return vec![("to", format!("the pipeline that failed ({groups}); no other group sees them"))];
         }
         Destination::Source => "each to its own partition",
         Destination::Topic(_) => "partitioned by key",
     };
-    for target in &plan.targets {
-        say!("  to          {}: {}, {how}", target.topic, counted(target.letters, "record"))?;
+    let lines = plan.targets.iter().flat_map(|target| {
         let readers = match target.groups.as_deref() {
             None => "every group that reads it; the cluster does not list them".into(),
             Some([]) => "no consumer group that the cluster lists".into(),
             Some(groups) => listed(groups.iter().map(String::as_str).collect()),
         };
-        say!("  seen by     {readers}")?;
-    }
-    Ok(())
+        [("to", format!("{}: {}, {how}", target.topic, counted(target.letters, "record"))), ("seen by", readers)]
+    });
+    lines.collect()
 }
 
-fn print_failures(topic: &str, failures: &Failures) -> io::Result<()> {
-    let mut shown = failures.examples.iter().take(FAILURES_SHOWN);
-    shown.try_for_each(|failed| say!("              {topic}:{}: {}", failed.place, safe(&failed.why)))
+fn failure_lines(topic: &str, failures: &Failures) -> Vec<Line> {
+    let shown = failures.examples.iter().take(FAILURES_SHOWN);
+    shown.map(|failed| ("", format!("{topic}:{}: {}", failed.place, safe(&failed.why)))).collect()
 }
 
 fn print_next(plan: &Plan, options: &Options) -> io::Result<()> {
@@ -197,6 +215,10 @@ fn print_next(plan: &Plan, options: &Options) -> io::Result<()> {
 
 pub(super) fn print_outcome(plan: &Plan, outcome: &Outcome) -> io::Result<()> {
     say!("\n{}", bold(&format!("Sent {} of {}.", count(outcome.sent), count(plan.selected))))?;
+    print_lines(&outcome_lines(plan, outcome))
+}
+
+pub fn outcome_lines(plan: &Plan, outcome: &Outcome) -> Vec<Line> {
     let lines = [
         (outcome.skipped, "skipped", "superseded, and still unresolved"),
         (outcome.taken, "left out", "that someone else resolved meanwhile"),
@@ -208,8 +230,5 @@ pub(super) fn print_outcome(plan: &Plan, outcome: &Outcome) -> io::Result<()> {
         ),
         (outcome.failed.count, "failed", "and still unresolved"),
     ];
-    for (number, name, text) in lines.into_iter().filter(|(number, ..)| *number > 0) {
-        say!("  {name:10}  {} {text}", count(number))?;
-    }
-    print_failures(&plan.topic, &outcome.failed)
+    [counts(lines), failure_lines(&plan.topic, &outcome.failed)].concat()
 }

@@ -110,6 +110,21 @@ fn why_none(store: &Store<'_>, place: Place) -> String {
     }
 }
 
+/// Where its record came from, in one line.
+pub fn source_of(letter: &Letter<'_>) -> String {
+    let Letter { source, group, attempts, writer, .. } = *letter;
+    let known = |number: Option<i64>| number.map_or("?".into(), |number| number.to_string());
+    let (partition, offset) = (known(source.partition.map(i64::from)), known(source.offset));
+    let parts = [
+        Some(format!("{}:{partition}:{offset}", source.topic.unwrap_or("?"))),
+        group.map(|group| format!("group {}", safe(group))),
+        attempts.map(|attempts| output::counted(attempts.max(0) as u64, "attempt")),
+        Some(letter.trips()).filter(|&trips| trips > 0).map(|trips| output::counted(trips as u64, "replay")),
+        writer.map(|writer| format!("{writer} headers")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
 struct View<'a> {
     topic: &'a str,
     letter: &'a Letter<'a>,
@@ -171,7 +186,7 @@ impl View<'_> {
             field("reason", vec![format!("{} (cause {})", safe(&letter.reason), letter.cause(&mut String::new()))])?;
             let detail = shorten(&letter.detail, if full { usize::MAX } else { 1200 });
             field("detail", detail.lines().map(|line| safe(line).into_owned()).collect())?;
-            field("source", vec![self.source()])?;
+            field("source", vec![source_of(letter)])?;
         }
         field("key", vec![inline(letter.key(), full)])?;
         let headers: Vec<_> = if full { letter.record.headers().collect() } else { letter.own_headers().collect() };
@@ -188,20 +203,6 @@ impl View<'_> {
             field("trace", if full { lines.clone().map(line).collect() } else { short() })?;
         }
         writeln!(out)
-    }
-
-    fn source(&self) -> String {
-        let Letter { source, group, attempts, writer, .. } = *self.letter;
-        let known = |number: Option<i64>| number.map_or("?".into(), |number| number.to_string());
-        let (partition, offset) = (known(source.partition.map(i64::from)), known(source.offset));
-        let parts = [
-            Some(format!("{}:{partition}:{offset}", source.topic.unwrap_or("?"))),
-            group.map(|group| format!("group {}", safe(group))),
-            attempts.map(|attempts| output::counted(attempts.max(0) as u64, "attempt")),
-            Some(self.letter.trips()).filter(|&trips| trips > 0).map(|trips| output::counted(trips as u64, "replay")),
-            writer.map(|writer| format!("{writer} headers")),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
     fn value(&self, full: bool) -> Vec<String> {

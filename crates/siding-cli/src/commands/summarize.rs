@@ -172,7 +172,7 @@ fn print_cause(topic: &str, cause: &CauseCount, counts: &Counts, now: i64) -> io
     say!("  from {}; example {topic}:{}", safe(&sources.join(", ")), cause.example)
 }
 
-fn origin(origin: &Origin) -> String {
+pub fn origin(origin: &Origin) -> String {
     let topic = origin.topic.as_deref().unwrap_or("an unknown topic");
     origin.group.as_ref().map_or_else(|| topic.to_owned(), |group| format!("{topic} (group {group})"))
 }
@@ -193,6 +193,6 @@ fn print_next(report: &Report, options: &str) -> io::Result<()> {
     say!("  siding replay {topic}{filter}{options}{}", if is_unknown { " --assume-source TOPIC" } else { "" })
 }
 
-fn short_name(reason: &str) -> &str {
+pub fn short_name(reason: &str) -> &str {
     if reason.contains(' ') { reason } else { reason.rsplit('.').next().unwrap_or(reason) }
 }

@@ -1,7 +1,7 @@
 //! `siding watch`.
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,8 +14,10 @@ use siding_pipeline::watch::WatchFile;
 
 use super::stuck::failure;
 use crate::connection::ConnectionArgs;
+use crate::console::{Access, AccessArgs, Console};
 use crate::exit::{Status, usage};
-use crate::output::{counted, safe, say, shorten};
+use crate::letters::PayloadArgs;
+use crate::output::{counted, safe, say, shell_word, shorten};
 
 /// Raise alerts for every consumer group and dead-letter topic, without pause
 ///
@@ -23,16 +25,21 @@ use crate::output::{counted, safe, say, shorten};
 /// each topic that is named like a dead-letter topic or has a ledger.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  siding watch --discover -b kafka:9092 > watch.yaml\n  \
-                        siding watch watch.yaml --listen 127.0.0.1:9464")]
+                        siding watch watch.yaml --listen 127.0.0.1:9464\n  \
+                        siding watch watch.yaml --listen 0.0.0.0:9464 --token-file console.token --allow-actions")]
 pub struct Args {
     /// What to watch and whom to tell
     file: Option<PathBuf>,
-    /// Serve /metrics, /healthz and /readyz on this address
+    /// Serve the web console, /metrics, /healthz and /readyz on this address
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
     /// Print a starter file for the cluster, and exit
     #[arg(long, conflicts_with = "listen")]
     discover: bool,
+    #[command(flatten)]
+    payloads: PayloadArgs,
+    #[command(flatten)]
+    access: AccessArgs,
     #[command(flatten)]
     connection: ConnectionArgs,
 }
@@ -46,6 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         return Ok(Status::Fine);
     }
     let listener = args.listen.as_deref().map(listen).transpose()?;
+    let access = match &listener {
+        Some(listener) => args.access.access(listener.local_addr()?, alerts.public_url.as_deref())?,
+        None => Access::default(),
+    };
+    let payloads = args.payloads.payloads()?;
     if !alerts.reach_anyone(listener.is_some()) {
         tracing::warn!("alerts reach only this log; add a receiver under `alerts.notify`, or scrape --listen");
     }
@@ -53,7 +65,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
     let mut registry = Registry::default();
     let monitor = monitor::watch(&connection, scope, alerts, &mut registry).map_err(failure)?;
-    let routes = operations(registry, monitor.view());
+    let typed = Some(args.connection.as_typed()).filter(|typed| !typed.is_empty());
+    let options = typed.unwrap_or_else(|| format!(" -b {}", shell_word(connection.brokers())));
+    let console = Console::new(monitor.view(), connection, options, payloads, access);
+    let routes = operations(registry, monitor.view()).merge(console.routes());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         tokio::select! {
@@ -61,6 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             served = serve_on(listener, routes) => served,
         }
     });
+    console.stop();
     monitor.stop();
     runtime.shutdown_background();
     served.context("cannot serve HTTP")?;
@@ -81,6 +97,7 @@ fn listen(address: &str) -> anyhow::Result<TcpListener> {
 
 async fn serve_on(listener: Option<TcpListener>, routes: Router) -> io::Result<()> {
     let Some(listener) = listener else { return std::future::pending().await };
+    let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
     axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
 }
 

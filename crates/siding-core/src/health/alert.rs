@@ -95,6 +95,19 @@ impl Alert {
         self.labels.get(label).map(String::as_str)
     }
 
+    /// The segments of the path of its page in the console.
+    pub fn console_path(&self) -> Vec<&str> {
+        use AlertName::{DeadLetterRateElevated, DeadLetterShareHigh, MonitorBlind, VolumeDropped};
+        let is_about_letters = matches!(self.name, DeadLetterRateElevated | DeadLetterShareHigh);
+        match (self.get("group"), self.get("topic"), self.get("cause")) {
+            _ if self.name == MonitorBlind => Vec::new(),
+            (_, Some(topic), Some(cause)) => vec!["topics", topic, "causes", cause],
+            (Some(group), ..) if !is_about_letters => vec!["groups", group],
+            (_, Some(topic), None) if self.name != VolumeDropped => vec!["topics", topic],
+            _ => Vec::new(),
+        }
+    }
+
     /// The labels with `alertname` and `severity`. They are what makes two alerts the same one.
     pub fn identity(&self) -> Labels {
         let own = [("alertname", self.name.to_string()), ("severity", self.severity.to_string())];

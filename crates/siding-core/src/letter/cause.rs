@@ -1,6 +1,7 @@
 //! A cause is a reason and a detail with its variable parts masked: the one thing that someone has to fix.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -29,6 +30,15 @@ impl CauseId {
     pub fn starts_with(self, prefix: &str) -> bool {
         let spare_digits = Self::DIGITS.checked_sub(prefix.len());
         spare_digits.is_some_and(|spare| u64::from_str_radix(prefix, 16) == Ok(self.0 >> (4 * spare)))
+    }
+}
+
+impl FromStr for CauseId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = u64::from_str_radix(&Self::check_prefix(text)?, 16).ok().filter(|_| text.len() == Self::DIGITS);
+        id.map(Self).ok_or_else(|| format!("{text:?} is only part of a cause's id"))
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{Extents, Letter};
+use super::{Extents, Letter, Place};
 use crate::Offset;
 use crate::units::HumanDuration;
 
@@ -35,6 +35,15 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether a letter fits as far as its place and time can tell.
+    #[inline]
+    pub fn covers(&self, place: Place, time: Option<i64>) -> bool {
+        allows(&self.partitions, |&partition| partition == place.partition)
+            && allows(&self.offsets, |range| (range.first..=range.last).contains(&place.offset))
+            && self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
+            && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
+    }
+
     /// The part of a topic that can hold matching letters.
     pub fn narrow(&self, extents: &Extents) -> Extents {
         let start = self.offsets.iter().map(|range| range.first).min().unwrap_or(0);
@@ -63,12 +72,8 @@ impl Matcher {
 
     pub fn matches(&mut self, letter: &Letter<'_>) -> bool {
         let Self { filter, pattern } = self;
-        let (time, offset) = (letter.record.timestamp, letter.record.offset);
         let mut cause = None;
-        allows(&filter.partitions, |&partition| partition == letter.partition)
-            && allows(&filter.offsets, |range| (range.first..=range.last).contains(&offset))
-            && filter.since.is_none_or(|since| time.is_some_and(|time| time >= since))
-            && filter.until.is_none_or(|until| time.is_some_and(|time| time < until))
+        filter.covers(letter.place(), letter.record.timestamp)
             && allows(&filter.reasons, |reason| is_reason(&letter.reason, reason))
             && allows(&filter.keys, |key| letter.key() == Some(key.as_bytes()))
             && allows(&filter.source_topics, |topic| letter.source.topic == Some(topic))

@@ -128,9 +128,9 @@ impl Summary {
         true
     }
 
-    /// The place and time of each letter of a cause, resolved or not, by partition and offset. `None` with no index.
-    pub fn letters_of(&self, cause: CauseId) -> Option<impl DoubleEndedIterator<Item = (Place, Option<i64>)>> {
-        let is_wanted: Vec<_> = self.kinds.all.iter().map(|kind| kind.cause == Some(cause)).collect();
+    /// The place and time of each letter, or each of one cause, by partition and offset. `None` with no index.
+    pub fn letters_of(&self, cause: Option<CauseId>) -> Option<impl DoubleEndedIterator<Item = (Place, Option<i64>)>> {
+        let is_wanted: Vec<_> = self.kinds.all.iter().map(|kind| cause.is_none() || kind.cause == cause).collect();
         let letters = self.index.as_ref()?.letters();
         Some(letters.filter(move |&(_, _, kind)| is_wanted[usize::from(kind)]).map(|(place, time, _)| (place, time)))
     }

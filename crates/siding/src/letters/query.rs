@@ -46,12 +46,7 @@ impl<T> Program<T> {
     }
 
     /// Runs it on a letter's original record. The inner error says why that record has no result.
-    pub(super) fn run(
-        &self,
-        topic: Option<&str>,
-        partition: Option<i32>,
-        record: &Record,
-    ) -> Result<Result<T, String>> {
+    pub fn run(&self, topic: Option<&str>, partition: Option<i32>, record: &Record) -> Result<Result<T, String>> {
         match (self.run)(&Payload { topic: topic.unwrap_or_default(), partition: partition.unwrap_or(-1), record }) {
             Ok(result) => Ok(Ok(result)),
             Err(failure) if matches!(failure.fault(), Fault::Record(_)) => Ok(Err(failure.detail().to_owned())),

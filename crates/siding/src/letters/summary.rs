@@ -147,8 +147,8 @@ impl Survey {
         Report { ledger_problem: self.ledger_problem.clone(), ..Report::new(&self.topic, &self.ledger, &self.summary) }
     }
 
-    /// The place and time of each letter of a cause, resolved or not. `None` when there are too many letters to keep.
-    pub fn letters_of(&self, cause: CauseId) -> Option<impl DoubleEndedIterator<Item = (Place, Option<i64>)>> {
+    /// The place and time of each letter, or each of one cause, resolved or not. `None` if there are too many to keep.
+    pub fn letters_of(&self, cause: Option<CauseId>) -> Option<impl DoubleEndedIterator<Item = (Place, Option<i64>)>> {
         self.summary.letters_of(cause)
     }
 }

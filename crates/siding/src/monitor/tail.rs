@@ -29,6 +29,8 @@ pub struct WatchedTopic {
     pub seen_ms: Option<i64>,
     /// What the watch file says of its letters.
     pub hints: Hints,
+    /// Letters written before this are not counted.
+    pub ignore_before_ms: Option<i64>,
     /// The topics that its letters come from, as far as they are known.
     pub sources: Vec<String>,
     /// The monitor holds this while it reads, so lock it only where blocking is allowed.
@@ -76,6 +78,7 @@ impl Tail {
             problem: None,
             seen_ms: None,
             hints: watched.hints.clone(),
+            ignore_before_ms: watched.ignore_before_ms,
             sources: Vec::new(),
             survey: Arc::new(Mutex::new(survey)),
         };

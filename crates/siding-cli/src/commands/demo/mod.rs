@@ -1,6 +1,7 @@
 //! `siding demo`. Each scene is a file, and plays on the [`Stage`].
 
 mod background;
+mod console;
 mod pager;
 mod poison;
 mod stage;
@@ -18,7 +19,7 @@ const SCENES: &[(&str, Scene)] =
 /// Play real incidents on an embedded broker, with no set-up
 ///
 /// The broker runs inside this process and is gone when it ends. Everything else is what runs in production. On a
-/// terminal, the demo waits for Enter between its steps.
+/// terminal, the demo waits for Enter between its steps, and ends with the web console open on its data.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  siding demo\n  siding demo --incident 1 --no-pause")]
 pub struct Args {
@@ -40,6 +41,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         stage.pause()?;
         stage.heading(&format!("Incident {number}: {title}"))?;
         play(&stage)?;
+    }
+    if stage.attended {
+        console::open(&stage)?;
     }
     stage.say("That is the demo. `siding --help` lists the commands, and examples/ has a pipeline to start from.")?;
     Ok(Status::Fine)

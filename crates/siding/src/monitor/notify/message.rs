@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::{Value, json};
-use siding_core::health::{Alert, AlertName, Alerts, Channel, Episode, Labels, Severity};
+use siding_core::health::{Alert, Alerts, Channel, Episode, Labels, Severity};
 
 use crate::letters::now_ms;
 
@@ -29,17 +29,8 @@ pub(super) fn bodies(channel: Channel, episodes: &[Episode], settings: &Alerts, 
 
 /// The console's page for an alert.
 fn link(alert: &Alert, public_url: &str) -> Option<Url> {
-    use AlertName::{DeadLetterRateElevated, DeadLetterShareHigh, MonitorBlind, VolumeDropped};
-    let is_about_letters = matches!(alert.name, DeadLetterRateElevated | DeadLetterShareHigh);
-    let path = match (alert.get("group"), alert.get("topic"), alert.get("cause")) {
-        _ if alert.name == MonitorBlind => Vec::new(),
-        (_, Some(topic), Some(cause)) => vec!["topics", topic, "causes", cause],
-        (Some(group), ..) if !is_about_letters => vec!["groups", group],
-        (_, Some(topic), None) if alert.name != VolumeDropped => vec!["topics", topic],
-        _ => Vec::new(),
-    };
     let mut url = Url::parse(public_url).ok()?;
-    url.path_segments_mut().ok()?.pop_if_empty().extend(path);
+    url.path_segments_mut().ok()?.pop_if_empty().extend(alert.console_path());
     Some(url)
 }
 
@@ -113,6 +104,8 @@ fn slack(episodes: &[Episode], settings: &Alerts) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use siding_core::health::AlertName;
+
     use super::*;
 
     #[test]
