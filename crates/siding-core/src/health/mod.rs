@@ -7,11 +7,13 @@
 //! - [`audit`] judges topic settings.
 
 mod alert;
+mod arrivals;
 pub mod audit;
 mod firing;
 pub mod groups;
 pub mod letters;
 pub mod pipeline;
+mod receivers;
 mod settings;
 pub mod suspect;
 pub mod volume;
@@ -21,7 +23,8 @@ use std::time::Duration;
 pub use alert::{Alert, AlertName, Labels, Severity, shell_word};
 pub use audit::{Finding, TopicSettings};
 pub use firing::{Episode, Firing, Unseen};
-pub use settings::{Alerts, Channel, ExpiringRule, Notify, RateRule, SecretUrl, ShareRule, VolumeRule, check_labels};
+pub use receivers::{Channel, Notify, SecretUrl};
+pub use settings::{Alerts, ExpiringRule, RateRule, ShareRule, VolumeRule, check_labels};
 
 use crate::units::HumanDuration;
 

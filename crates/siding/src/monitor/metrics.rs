@@ -12,6 +12,7 @@ use siding_core::TopicPartition;
 use siding_core::engine::PipelineStatus;
 
 use super::board::{Board, lock};
+use crate::serve::counter;
 
 pub(super) struct Metrics {
     pub board: Arc<Board>,
@@ -86,14 +87,19 @@ impl Collector for Metrics {
             encoder.encode_descriptor("siding_evaluated_timestamp_seconds", help, None, MetricType::Gauge)?;
         evaluated.encode_gauge(&seconds(state.evaluated_ms.unwrap_or(0)))?;
 
-        let help = "Requests to a receiver of alerts that failed.";
-        let mut failures =
-            encoder.encode_descriptor("siding_notification_failures", help, None, MetricType::Counter)?;
-        for (index, outbox) in self.board.outboxes.iter().enumerate() {
-            let labels = [("receiver", format!("{index}: {:?}", outbox.target))];
-            let count = outbox.failures.load(Relaxed);
-            failures.encode_family(&labels)?.encode_counter::<[(&str, &str); 0], _, u64>(&count, None)?;
+        // A pipeline counts the letters that it writes itself.
+        if self.pipeline.is_none() {
+            let mut letters = BTreeMap::new();
+            let scanned = state.letters.values().filter(|topic| topic.scanning.is_none());
+            for ([source, reason], count) in scanned.flat_map(|topic| topic.arrived.iter()) {
+                *letters.entry([("topic", &**source), ("reason", &**reason)]).or_default() += count;
+            }
+            counter(encoder, ("siding_dead_letters", "Dead letters written, by source topic."), letters)?;
         }
-        Ok(())
+
+        let outboxes = self.board.outboxes.iter().enumerate();
+        let failures = outboxes
+            .map(|(index, it)| ([("receiver", format!("{index}: {:?}", it.target))], it.failures.load(Relaxed)));
+        counter(encoder, ("siding_notification_failures", "Requests to a receiver of alerts that failed."), failures)
     }
 }

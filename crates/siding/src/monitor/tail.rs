@@ -33,6 +33,8 @@ pub struct WatchedTopic {
     pub ignore_before_ms: Option<i64>,
     /// The topics that its letters come from, as far as they are known.
     pub sources: Vec<String>,
+    /// Letters since a day before the watch began, by source and reason. With no source, the topic's own name stands in.
+    pub arrived: Arc<Vec<([String; 2], u64)>>,
     /// The monitor holds this while it reads, so lock it only where blocking is allowed.
     pub survey: Arc<Mutex<Survey>>,
 }
@@ -80,6 +82,7 @@ impl Tail {
             hints: watched.hints.clone(),
             ignore_before_ms: watched.ignore_before_ms,
             sources: Vec::new(),
+            arrived: Arc::default(),
             survey: Arc::new(Mutex::new(survey)),
         };
         let sources = watched.hints.assume_source.iter().cloned().collect();
@@ -130,6 +133,11 @@ impl Tail {
             }
         }
         self.note_sources();
+        let arrived = self
+            .arrivals
+            .totals()
+            .map(|(source, reason, total)| ([source.unwrap_or(&self.watched.topic), reason].map(str::to_owned), total));
+        self.view.arrived = Arc::new(arrived.collect());
 
         // Transaction markers and ignored letters have offsets too, so the count of letters must bear a loss out.
         let report = &self.view.report;

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet};
+use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use siding_core::Reason;
 use siding_core::engine::{PipelineStatus, Tally};
 
-use crate::{Builder, serve};
+use crate::Builder;
+use crate::serve::{self, counter};
 
 /// No turn of the driver takes this long unless something has blocked its thread.
 const HUNG_AFTER: Duration = Duration::from_secs(60);
@@ -67,17 +68,6 @@ impl Vitals {
         let ready = move || lock(&ready.latest).readiness.map_err(str::to_owned);
         serve::operations(Arc::new(registry), Arc::new(alive), Arc::new(ready))
     }
-}
-
-fn counter<L: EncodeLabelSet>(
-    encoder: &mut DescriptorEncoder,
-    (name, help): (&str, &str),
-    series: impl IntoIterator<Item = (L, u64)>,
-) -> fmt::Result {
-    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-    series.into_iter().try_for_each(|(labels, count)| {
-        family.encode_family(&labels)?.encode_counter::<[(&str, &str); 0], _, u64>(&count, None)
-    })
 }
 
 impl Collector for Vitals {

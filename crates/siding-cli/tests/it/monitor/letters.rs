@@ -75,6 +75,8 @@ fn old_letters_get_a_ticket_then_a_page_and_their_deletion_pages_unless_they_wer
 
     watch.pager.wait_for("firing", json!({"alertname": "DeadLettersExpiring", "severity": "page"}));
     assert_eq!(unresolved(), Some(4.0));
+    let arrived = || watch.metric(&format!(r#"siding_dead_letters_total{{topic="{dlq}",reason="ValidationError"}}"#));
+    assert_eq!(arrived(), Some(1.0));
     assert_eq!(watch.metrics().matches(r#"alertname="DeadLettersUnresolved""#).count(), 2);
 
     kafka.siding(["discard", &dlq, "--offsets", "0-0", "--why", "a test", "--execute"]).finish().success();
@@ -88,7 +90,7 @@ fn old_letters_get_a_ticket_then_a_page_and_their_deletion_pages_unless_they_wer
     delete_below(3);
     let lost = watch.pager.wait_for("firing", json!({"alertname": "RecordsLost", "topic": dlq}));
     assert_eq!(lost["annotations"]["summary"], format!("Kafka deleted 2 unresolved letters of {dlq}"));
-    eventually("the two new letters alone", || unresolved() == Some(2.0));
+    eventually("the two new letters alone", || unresolved() == Some(2.0) && arrived() == Some(2.0));
 }
 
 #[test]
