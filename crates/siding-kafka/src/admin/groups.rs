@@ -136,7 +136,9 @@ impl Admin {
         let Some(first) = commits.first() else { return Ok(()) };
         let list = List::noted(commits.iter().map(|commit| (&commit.partition, commit.offset, &commit.metadata[..])));
         let attempt = || {
-            let entries = self.call(Request::Commit(group, &list), |reply| reply.commits_made())?;
+            let entries = self
+                .call_coordinators(group, &[Request::Commit(group, &list)], |reply| reply.commits_made())?
+                .swap_remove(0)?;
             entries.iter().try_for_each(|entry| entry.code.check(""))?;
             // librdkafka reports success for some refusals of a coordinator that is still loading.
             let stored = self.commits_of(group)?;
@@ -172,7 +174,8 @@ impl Admin {
             let coordinators = || self.coordinators.lock().unwrap_or_else(PoisonError::into_inner);
             let requests: Vec<_> =
                 names.iter().map(|name| request(name, coordinators().get(**name).copied())).collect();
-            let answers = self.call_all(&requests, &read)?;
+            let Some(first) = names.first() else { return Ok(Vec::new()) };
+            let answers = self.call_coordinators(first, &requests, &read)?;
             // The group may have moved to another broker.
             names
                 .iter()

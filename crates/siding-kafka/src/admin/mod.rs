@@ -3,12 +3,13 @@
 //! Every call blocks, for a bounded time. One that takes many things answers with a result for each, in the order
 //! asked, and fails as a whole only when the cluster cannot be reached.
 
+mod coordinators;
 mod groups;
 mod offsets;
 mod topics;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ pub struct Admin {
     timeout: Duration,
     /// The broker that listed each group when they were last listed.
     coordinators: Mutex<HashMap<String, i32>>,
+    connection: Connection,
+    for_groups: Mutex<Option<Arc<Admin>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,11 +48,18 @@ pub struct Cluster {
 impl Admin {
     /// Checks the properties. Nothing waits for the network until the first call.
     pub fn new(connection: &Connection) -> Result<Self> {
-        Ok(Self::on(connection.open(Role::Admin, &[], &[])?))
+        Ok(Self::on(connection.open(Role::Admin, &[], &[])?, connection))
     }
 
-    pub(crate) fn on(client: Client) -> Self {
-        Self { errors: client.main_queue(), client, timeout: DEFAULT_TIMEOUT, coordinators: Mutex::default() }
+    pub(crate) fn on(client: Client, connection: &Connection) -> Self {
+        Self {
+            errors: client.main_queue(),
+            client,
+            timeout: DEFAULT_TIMEOUT,
+            coordinators: Mutex::default(),
+            connection: connection.clone(),
+            for_groups: Mutex::default(),
+        }
     }
 
     /// Bounds each request. The default is 15 s, and a cluster that refuses connections fails sooner.

@@ -13,6 +13,9 @@ use super::{Client, ErrorText, List, Owned, Queue, c_string, code, millis};
 use crate::admin::NewTopic;
 use crate::{Error, Isolation, Result};
 
+/// For requests that librdkafka must not time out itself: see `admin::coordinators`.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
+
 /// No request may be empty or name a thing twice.
 pub(crate) enum Request<'a> {
     DescribeTopics(&'a [&'a str]),
@@ -37,6 +40,9 @@ impl Client {
     /// Starts a request. Its reply comes on `queue`, with `tag` as [`super::Event::tag`].
     pub fn submit(&self, request: &Request<'_>, tag: usize, timeout: Duration, queue: &Queue) -> Result<()> {
         let (client, queue, mut why) = (self.ptr(), queue.handle.ptr, ErrorText::new());
+        let finds_coordinator =
+            matches!(request, Request::DescribeGroup(_, None) | Request::Committed(_, None, _) | Request::Commit(..));
+        let patience = if finds_coordinator { LONGEST_TIMEOUT } else { timeout };
         // SAFETY: each object made here is ours and lives to the end of its arm. Every call copies its arguments, and is
         // given each array with its length.
         unsafe {
@@ -44,7 +50,7 @@ impl Client {
             let options = Owned::new(options, sys::rd_kafka_AdminOptions_destroy);
             let options = options.ptr;
             sys::rd_kafka_AdminOptions_set_opaque(options, ptr::without_provenance_mut(tag));
-            sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(timeout), why.ptr(), ErrorText::SIZE);
+            sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(patience), why.ptr(), ErrorText::SIZE);
             sys::rd_kafka_AdminOptions_set_operation_timeout(options, millis(timeout), why.ptr(), ErrorText::SIZE);
             if let Request::ListGroups(broker)
             | Request::DescribeGroup(_, Some(broker))

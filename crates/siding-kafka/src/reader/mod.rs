@@ -54,7 +54,7 @@ impl Reader {
             ("enable.auto.offset.store", "false"),
         ];
         let client = connection.open(Role::Reader, &[], &fixed.map(|(name, value)| (name, value.to_owned())))?;
-        Ok(Self { topics: HashMap::new(), admin: Admin::on(client.clone()), client, isolation })
+        Ok(Self { topics: HashMap::new(), admin: Admin::on(client.clone(), connection), client, isolation })
     }
 
     /// An admin on this reader's connections.

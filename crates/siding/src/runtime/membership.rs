@@ -214,6 +214,8 @@ impl Membership {
         let (group, at_end) = (self.group.clone(), self.begin_at_end.clone());
         let partitions = Vec::from_iter(self.vacant.iter().cloned());
         self.positions = self.worker.ask(move |admin| {
+            // A rebalance often follows the coordinator's death.
+            admin.forget_coordinators();
             let mut found = positions::committed(admin, &group, &partitions)?;
             positions::begin_new(admin, &mut found, |partition| at_end.contains(partition))?;
             Ok(found)
