@@ -70,6 +70,7 @@ def check_siding(world: World, siding: Path, scenarios: Iterable[str]) -> None:
         pipeline = world.add(contract, properties, lambda file: [siding, "run", file])
         pipeline.join()
         pipeline.join()
+    world.watch(siding)
     world.wait_for_balance()
     for name in scenarios:
         world.say(f"== {name}")

@@ -91,9 +91,7 @@ class Pipeline:
 
     def is_balanced(self) -> bool:
         """Whether the group has our processes and no others, and each has partitions."""
-        name = self.contract.name
-        group = unless_unavailable(lambda: self._cluster.admin.describe_consumer_groups([name])[name].result())
-        shares = [len(member.assignment.topic_partitions) for member in group.members] if group else []
+        shares = unless_unavailable(lambda: self._cluster.shares(self.contract.name)) or []
         return len(shares) == len(self.members) and all(shares) and sum(shares) == PARTITIONS
 
     def close(self) -> None:

@@ -48,9 +48,9 @@ def service_down(world: World) -> Iterator[None]:
 
 @contextmanager
 def broker_killed(world: World) -> Iterator[None]:
-    """The victim coordinates every group, and leads a share of the partitions."""
+    """The victim coordinates every group, and leads a share of the partitions. It takes them back afterwards."""
     cluster = world.cluster
-    node = cluster.admin.list_topics(timeout=60).topics["__consumer_offsets"].partitions[0].leader
+    node = cluster.coordinator()
     world.say(f"kill -9 of broker {node}")
     cluster.kill_node(node)
     yield
@@ -62,6 +62,9 @@ def broker_killed(world: World) -> Iterator[None]:
         return all(node in partition.isrs for topic in topics for partition in topic.partitions.values())
 
     eventually(f"broker {node} to catch up", partial(unless_unavailable, is_in_sync), interval=0.5)
+    world.say("the leaders move back")
+    cluster.restore_leaders()
+    world.let_run(2, 3)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Brokers, traffic, a service and pipelines, with the waits that say whether they recover."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -14,7 +15,7 @@ from checker.service import Service
 from checker.topics import Traffic
 from checker.verdict import Violation, judge
 from harness.kafka import Cluster
-from harness.process import Failure
+from harness.process import Failure, Process, free_port
 
 RECOVERY_SECONDS = 120
 
@@ -25,6 +26,7 @@ class World:
         self.service = Service()
         self.traffic = Traffic(cluster, f"{name}.source", seed)
         self.pipelines: list[Pipeline] = []
+        self._watchers: list[Process] = []
 
     def __enter__(self) -> Self:
         return self
@@ -33,7 +35,15 @@ class World:
         self.traffic.stop()
         for pipeline in self.pipelines:
             pipeline.close()
+        for watcher in self._watchers:
+            watcher.close()
         self.service.stop()
+
+    def watch(self, siding: Path) -> None:
+        """Runs `siding watch`, which must live through every fault."""
+        file = self._logs / "watch.yaml"
+        file.write_text(json.dumps({"kafka": {"brokers": self.cluster.brokers}, "alerts": {"interval": "1s"}}))
+        self._watchers.append(Process([siding, "watch", file, "--listen", f"127.0.0.1:{free_port()}"], self._logs))
 
     def add(self, contract: Contract, properties: Mapping[str, str], program: Program) -> Pipeline:
         source = self.traffic.topic
@@ -46,6 +56,8 @@ class World:
 
     def _observe(self) -> None:
         time.sleep(0.2)
+        for watcher in self._watchers:
+            watcher.expect_running()
         for pipeline in self.pipelines:
             for member in pipeline.members:
                 member.expect_running()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka import Consumer, ElectionType, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -26,12 +26,15 @@ class Cluster:
         for node, process in self._running.items():
             process.wait_for_port(self._ports[node])
         self.admin = AdminClient(self.client_settings())
+        self._observers: dict[str, Consumer] = {}
         eventually("every broker to join", lambda: len(self.admin.list_topics(timeout=60).brokers) == nodes)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for observer in self._observers.values():
+            observer.close()
         for process in self._running.values():
             process.close()
 
@@ -77,8 +80,30 @@ class Cluster:
         answers = self.admin.list_offsets(asked, request_timeout=60)
         return [answers[partition].result().offset for partition in asked]
 
+    # librdkafka's admin client can crash when a coordinator changes, so `self.admin` is never asked about groups.
+
     def committed(self, group: str, topic: str, partitions: int) -> list[int]:
         """By partition, with 0 where the group has committed nothing."""
+        if group not in self._observers:
+            self._observers[group] = Consumer(
+                {**self.client_settings(), "group.id": group, "enable.auto.commit": False}
+            )
         asked = [TopicPartition(topic, partition) for partition in range(partitions)]
-        answer = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, asked)])[group].result()
-        return [max(found.offset, 0) for found in sorted(answer.topic_partitions, key=lambda found: found.partition)]
+        return [max(found.offset, 0) for found in self._observers[group].committed(asked, timeout=10)]
+
+    def shares(self, group: str) -> list[int]:
+        """How many partitions each member has."""
+        admin = AdminClient(self.client_settings())
+        try:
+            answer = admin.describe_consumer_groups([group], request_timeout=3600)[group].result(timeout=10)
+        except TimeoutError:
+            return []
+        return [len(member.assignment.topic_partitions) for member in answer.members]
+
+    def coordinator(self) -> int:
+        """The node that coordinates every group."""
+        return self.admin.list_topics(timeout=60).topics["__consumer_offsets"].partitions[0].leader
+
+    def restore_leaders(self) -> None:
+        """Gives each partition back to its preferred leader, as brokers do by themselves every five minutes."""
+        self.admin.elect_leaders(ElectionType.PREFERRED).result()
