@@ -55,6 +55,9 @@ impl ConnectionArgs {
         if let Some(brokers) = self.bootstrap_server.clone().or_else(fallback) {
             connection.set("bootstrap.servers", &brokers);
         }
+        if self.command_config.is_some() || !self.properties.is_empty() {
+            connection.check().map_err(usage)?;
+        }
         Ok(())
     }
 }

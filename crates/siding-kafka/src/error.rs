@@ -104,7 +104,7 @@ impl Error {
         let cause = match kind {
             ErrorKind::UnknownTopic if code == Code::UNKNOWN_PARTITION => "the partition does not exist".into(),
             ErrorKind::UnknownTopic => "the topic does not exist".into(),
-            ErrorKind::Denied => format!("not authorized ({})", code.describe()),
+            ErrorKind::Denied => "not authorized".into(),
             ErrorKind::Unsupported => "this broker does not support the request".into(),
             _ if text.is_empty() => code.describe(),
             _ => text.trim_end_matches('.').to_owned(),

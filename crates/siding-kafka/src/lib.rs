@@ -17,6 +17,7 @@ pub mod member;
 mod observer;
 mod producer;
 mod reader;
+mod trouble;
 mod wire;
 
 pub use admin::Admin;

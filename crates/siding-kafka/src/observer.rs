@@ -1,26 +1,33 @@
-//! Hears what librdkafka's threads have to say, and works out why a connection failed.
+//! Hears what librdkafka's threads have to say.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, trouble};
 
 const SYSLOG_WARNING: i32 = 4;
 const REPEAT_WARNING_AFTER: Duration = Duration::from_secs(60);
+/// For this long a refusal is not displaced by a failure to connect, such as to a host's other address.
+const REFUSAL_STANDS: Duration = Duration::from_secs(10);
+/// Kinds of log line whose news also comes as an error or an event, or is none.
+const REPORTED_OTHERWISE: &[&str] =
+    &["ADDPARTS", "CONFWARN", "ERROR", "FAIL", "FATAL", "SSLCERTVRFY", "TERMINATE", "TXNERR"];
 
+#[derive(Default)]
 pub(crate) struct Observer {
     /// Whether librdkafka's warnings deserve the log. A client whose calls return their errors has no need.
     warns: bool,
     waker: Mutex<Option<Waker>>,
-    trouble: Mutex<Option<Error>>,
+    trouble: Mutex<Option<(Error, Instant)>>,
+    certificate_fault: Mutex<Option<&'static str>>,
     warned: Mutex<HashMap<String, Instant>>,
 }
 
 impl Observer {
     pub fn new(warns: bool) -> Self {
-        Self { warns, waker: Mutex::default(), trouble: Mutex::default(), warned: Mutex::default() }
+        Self { warns, ..Self::default() }
     }
 
     pub fn set_waker(&self, waker: Waker) {
@@ -40,19 +47,34 @@ impl Observer {
 
     /// The latest failure to connect, unless a broker has answered since.
     pub fn trouble(&self) -> Option<Error> {
-        lock(&self.trouble).clone()
+        lock(&self.trouble).as_ref().map(|(error, _)| error.clone())
     }
 
     pub fn set_trouble(&self, trouble: Option<Error>) {
-        *lock(&self.trouble) = trouble;
+        let is_refusal = |error: &Error| error.kind() == ErrorKind::Authentication;
+        let mut latest = lock(&self.trouble);
+        let stands =
+            latest.as_ref().is_some_and(|(error, since)| is_refusal(error) && since.elapsed() < REFUSAL_STANDS);
+        if !stands || trouble.as_ref().is_none_or(is_refusal) {
+            *latest = trouble.map(|error| (error, Instant::now()));
+        }
+    }
+
+    pub fn note_certificate_fault(&self, fault: &'static str) {
+        *lock(&self.certificate_fault) = Some(fault);
+    }
+
+    pub fn diagnose(&self, line: &str) -> Option<Error> {
+        trouble::diagnose(line, *lock(&self.certificate_fault))
     }
 
     pub fn log(&self, level: i32, facility: &str, line: &str) {
-        if let ("FAIL", Some(trouble)) = (facility, diagnose(line)) {
+        if facility == "FAIL"
+            && let Some(trouble) = self.diagnose(line)
+        {
             self.set_trouble(Some(trouble));
         }
-        let reported_otherwise = matches!(facility, "FAIL" | "CONFWARN" | "FATAL" | "ERROR" | "TERMINATE");
-        if self.warns && level <= SYSLOG_WARNING && !reported_otherwise && self.is_news(facility) {
+        if self.warns && level <= SYSLOG_WARNING && !REPORTED_OTHERWISE.contains(&facility) && self.is_news(facility) {
             tracing::warn!(facility, "{line}");
         } else {
             tracing::debug!(facility, "{line}");
@@ -71,31 +93,4 @@ impl Observer {
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Explains a line such as "ssl://host:9093/bootstrap: SSL handshake failed: ... (after 3ms in state SSL_HANDSHAKE)".
-/// librdkafka gives one error code to most of these, so its words are all there is. `None` for a routine disconnection.
-pub(crate) fn diagnose(line: &str) -> Option<Error> {
-    use ErrorKind::{Authentication, Unreachable};
-
-    let (broker, rest) = line.split_once(": ")?;
-    let address = broker.rsplit("://").next()?.split('/').next()?;
-    let (detail, state) = rest.rsplit_once(" (after ").unwrap_or((rest, ""));
-    let says = |words: &str| detail.contains(words);
-    let last_words = detail.rsplit(": ").next().unwrap_or(detail);
-    let (kind, cause, remedy) = if says("Failed to resolve") {
-        (Unreachable, format!("the host name of broker {address} does not resolve"), "check the address")
-    } else if says("Connect to") || says("Failed to connect") {
-        let cause = format!("broker {address} cannot be reached ({})", last_words.to_lowercase());
-        (Unreachable, cause, "check the address, and that the broker is running")
-    } else if says("Connection setup timed out") {
-        (Unreachable, format!("broker {address} does not answer"), "check the address, the network and any firewall")
-    } else if state.contains("state UP") && !says("SASL") && !says("alert") {
-        return None;
-    } else if says("SASL") || says("SSL") {
-        (Authentication, format!("broker {address} refused the connection: {detail}"), "check the security settings")
-    } else {
-        (Unreachable, format!("the connection to broker {address} failed: {detail}"), "check the address")
-    };
-    Some(Error::new(kind, cause).advise(remedy))
 }

@@ -10,6 +10,7 @@ mod definition;
 pub mod file;
 pub mod jq;
 mod json;
+pub mod schema;
 mod secrets;
 mod sinks;
 mod steps;

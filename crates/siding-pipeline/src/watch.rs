@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use siding::Connection;
 use siding::letters::now_ms;
@@ -22,25 +23,32 @@ pub struct WatchFile {
     pub alerts: Alerts,
 }
 
-#[derive(Default, Deserialize)]
+/// What `siding watch` follows, and whom it tells.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+pub(crate) struct Written {
     kafka: Kafka,
     groups: GroupFilter,
+    /// The dead-letter topics. Without this key, each is watched as it appears.
     dead_letters: Option<Vec<WrittenTopic>>,
+    /// Topics, or groups, whose volume must not drop.
     volume: Vec<String>,
     alerts: Alerts,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenTopic {
     topic: String,
+    /// The topic that its letters come from, if they do not say.
     source: Option<String>,
+    /// Added to this topic's alerts.
     #[serde(default)]
     labels: Labels,
+    /// The names of hand-rolled headers, as `--header` gives them.
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    /// Letters from before this time raise no alert.
     ignore_before: Option<String>,
 }
 

@@ -2,12 +2,14 @@
 
 mod audit;
 mod check;
+mod completions;
 mod demo;
 mod discard;
 mod export;
 pub mod history;
 pub mod replay;
 mod run;
+mod schema;
 pub mod show;
 mod skip;
 mod stuck;
@@ -31,6 +33,8 @@ pub enum Command {
     Skip(Box<skip::Args>),
     Audit(Box<audit::Args>),
     Watch(Box<watch::Args>),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -49,6 +53,8 @@ impl Command {
             Self::Skip(args) => skip::run(*args),
             Self::Audit(args) => audit::run(*args),
             Self::Watch(args) => watch::run(*args),
+            Self::Schema(args) => schema::run(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -1,9 +1,11 @@
 //! End-to-end tests, on real servers that they start on loopback.
 
 mod clients;
+mod connecting;
 mod console;
 mod formats;
 mod hostile;
+mod install;
 mod letters;
 mod monitor;
 mod pipeline;

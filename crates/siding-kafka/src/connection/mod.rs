@@ -1,14 +1,24 @@
 //! Where a cluster is, and how to log in to it.
 
 mod file;
+mod jaas;
+mod properties;
+mod providers;
+mod sasl;
+mod security;
 mod settings;
+mod store;
+mod tls;
+mod token;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use properties::{Properties, Property};
 pub(crate) use settings::Role;
+use token::SharedToken;
+pub(crate) use token::Token;
 
 use crate::Result;
 
@@ -18,14 +28,8 @@ const DEFAULT_BROKERS: &str = "localhost:9092";
 /// Client properties, in librdkafka's or the Java client's spelling. A later setting replaces an earlier one.
 #[derive(Clone, Default)]
 pub struct Connection {
-    properties: BTreeMap<String, Property>,
-}
-
-#[derive(Clone)]
-struct Property {
-    value: String,
-    /// A file is shared with other tools, so what it says beyond security is taken only where it makes sense here.
-    file: Option<Arc<Path>>,
+    properties: Properties,
+    token: SharedToken,
 }
 
 impl Connection {
@@ -37,44 +41,45 @@ impl Connection {
 
     /// Sets one client property, as `-X` does. It is checked when a client is made.
     pub fn set(&mut self, name: &str, value: &str) {
-        self.insert(name, Property { value: value.to_owned(), file: None });
+        self.insert(name, value, None);
     }
 
     /// Sets every property in a Java `client.properties` or a kcat file, as `-F` does.
     pub fn load_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path: Arc<Path> = path.as_ref().into();
         for (name, value) in file::read(&path)? {
-            self.insert(&name, Property { value, file: Some(path.clone()) });
+            self.insert(&name, &value, Some(path.clone()));
         }
         Ok(())
     }
 
     /// The bootstrap servers: `localhost:9092` unless set.
     pub fn brokers(&self) -> &str {
-        self.get(BROKERS).unwrap_or(DEFAULT_BROKERS)
+        self.properties.get(BROKERS).map_or(DEFAULT_BROKERS, |brokers| &brokers.value)
     }
 
     /// Whether producers are told to compress.
     pub fn compresses(&self) -> bool {
-        self.get("compression.type").is_some_and(|codec| codec != "none")
+        self.properties.get("compression.type").is_some_and(|codec| !codec.is("none"))
     }
 
     pub fn has_brokers(&self) -> bool {
-        self.get(BROKERS).is_some()
+        self.properties.get(BROKERS).is_some()
     }
 
-    fn insert(&mut self, name: &str, property: Property) {
-        self.properties.insert(settings::canonical(name.trim()).to_owned(), property);
-    }
-
-    fn get(&self, name: &str) -> Option<&str> {
-        self.properties.get(name).map(|property| property.value.as_str())
+    fn insert(&mut self, name: &str, value: &str, file: Option<Arc<Path>>) {
+        let name = settings::canonical(name.trim());
+        if security::is_security(name) {
+            // This is no longer the login that its clones share.
+            self.token = SharedToken::default();
+        }
+        self.properties.insert(Property { file, ..Property::new(name, value) });
     }
 }
 
-/// Shows the brokers and the names of the other properties, since any value may be a secret.
+/// Shows the brokers alone, since anything else may be a secret.
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("brokers", &self.brokers()).field("set", &self.properties.keys()).finish()
+        f.debug_struct("Connection").field("brokers", &self.brokers()).finish_non_exhaustive()
     }
 }

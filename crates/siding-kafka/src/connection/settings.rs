@@ -1,8 +1,9 @@
 //! The properties that each kind of client runs with: tuning, then the user's, then those that a promise rests on.
 
-use std::collections::BTreeMap;
-
-use super::{BROKERS, Connection, Property};
+use super::properties::{Properties, Property};
+use super::security::{self, is_security};
+use super::token::Issuer;
+use super::{BROKERS, Connection};
 use crate::ffi::{Client, Config, Refusal};
 use crate::observer::Observer;
 use crate::{Error, Result};
@@ -113,70 +114,85 @@ pub(super) fn canonical(name: &str) -> &str {
 }
 
 impl Connection {
-    /// Makes a client, with no I/O. The user's properties override `tuning`, and `fixed` overrides them.
+    /// Checks the properties and the files that they name, without the network.
+    pub fn check(&self) -> Result<()> {
+        self.configure(Role::Admin, &[], &[]).map(drop)
+    }
+
+    /// Makes a client, which connects in the background. The user's properties override `tuning`, and `fixed` overrides them.
     pub(crate) fn open(&self, role: Role, tuning: &[(&str, String)], fixed: &[(&str, String)]) -> Result<Client> {
-        let own = |value: &str| Property { value: value.to_owned(), file: None };
+        let (config, issuer) = self.configure(role, tuning, fixed)?;
+        let client = Client::new(role, config, Observer::new(matches!(role, Role::Member | Role::Producer)))
+            .map_err(|error| error.during("set up the Kafka client"))?;
+        if let Some(issuer) = issuer {
+            let token = self.token.clone();
+            client.attend(move |client, gone| token.supply(&issuer, &client, &gone))?;
+        }
+        Ok(client)
+    }
+
+    fn configure(
+        &self,
+        role: Role,
+        tuning: &[(&str, String)],
+        fixed: &[(&str, String)],
+    ) -> Result<(Config, Option<Issuer>)> {
+        let mut given = self.properties.clone();
+        let issuer = security::translate(&mut given, self.brokers())?;
         let defaults: &[Pairs] = match role {
             Role::Admin | Role::Producer => &[COMMON_TUNING],
             Role::Reader => &[COMMON_TUNING, FETCH_TUNING, READER_TUNING],
             Role::Member => &[COMMON_TUNING, FETCH_TUNING, MEMBER_TUNING],
         };
-        let mut properties = BTreeMap::from([(BROKERS, own(self.brokers()))]);
-        properties.extend(defaults.iter().copied().flatten().map(|(name, value)| (*name, own(value))));
-        properties.extend(tuning.iter().map(|(name, value)| (*name, own(value))));
-        for (name, property) in &self.properties {
-            if admits(role, name, property)? {
-                properties.insert(name, property.clone());
+        let mut properties = Properties::default();
+        properties.set(BROKERS, self.brokers());
+        defaults.iter().copied().flatten().for_each(|(name, value)| properties.set(name, *value));
+        tuning.iter().for_each(|(name, value)| properties.set(name, value));
+        for property in given.iter() {
+            if admits(role, property)? {
+                properties.insert(property.clone());
             }
         }
-        let guards = GUARDS.iter().filter(|guard| guard.roles.contains(&role));
-        properties.extend(guards.filter_map(|guard| Some((guard.name, own(guard.values.first()?)))));
-        properties.extend(fixed.iter().map(|(name, value)| (*name, own(value))));
-        properties.insert("log.thread.name", own("false"));
-        if properties.get("group.protocol").is_some_and(|protocol| protocol.value.eq_ignore_ascii_case("consumer")) {
-            properties.retain(|name, _| !CLASSIC_ONLY.contains(name));
+        let guards = GUARDS.iter().filter(|guard| guard.roles.contains(&role) && !guard.values.is_empty());
+        guards.for_each(|guard| properties.set(guard.name, guard.values[0]));
+        fixed.iter().for_each(|(name, value)| properties.set(name, value));
+        properties.set("log.thread.name", "false");
+        if properties.get("group.protocol").is_some_and(|protocol| protocol.is("consumer")) {
+            properties.discard(CLASSIC_ONLY);
         }
 
         let mut config = Config::new();
-        for (name, property) in &properties {
-            if let Err(refusal) = config.set(name, &property.value) {
-                tolerate(name, property, refusal)?;
-            }
+        for property in properties.iter() {
+            config.set(&property.name, &property.value).or_else(|refusal| tolerate(property, refusal))?;
         }
-        Client::new(role, config, Observer::new(matches!(role, Role::Member | Role::Producer)))
-            .map_err(|error| error.during("set up the Kafka client"))
+        Ok((config, issuer))
     }
 }
 
-fn admits(role: Role, name: &str, property: &Property) -> Result<bool> {
-    let name = canonical(name.strip_prefix("topic.").unwrap_or(name));
+fn admits(role: Role, property: &Property) -> Result<bool> {
+    let name = canonical(property.name.strip_prefix("topic.").unwrap_or(&property.name));
     let Some(guard) = GUARDS.iter().find(|guard| guard.name == name) else {
         let for_members = name.starts_with("group.") || name == "max.poll.interval.ms" || CLASSIC_ONLY.contains(&name);
-        return Ok(role == Role::Member || !for_members);
+        // A consumer would refuse to start with this one above its `fetch.max.bytes`.
+        let for_producers = name == "message.max.bytes";
+        return Ok((role == Role::Member || !for_members) && (role == Role::Producer || !for_producers));
     };
-    let agrees = guard.values.iter().any(|value| value.eq_ignore_ascii_case(property.value.trim()));
-    if agrees || !guard.roles.contains(&role) {
+    if guard.values.iter().any(|value| property.is(value)) || !guard.roles.contains(&role) {
         return Ok(false);
     }
     match &property.file {
-        Some(file) => tracing::info!("ignoring `{name}` in {}: {}", file.display(), guard.why),
-        None => return Err(Error::config(format!("`{name}` cannot be changed: {}", guard.why)).advise("remove it")),
+        Some(_) => tracing::info!("ignoring {property}: {}", guard.why),
+        None => return Err(Error::config(format!("{property} cannot be changed: {}", guard.why)).advise("remove it")),
     }
     Ok(false)
 }
 
-fn tolerate(name: &str, property: &Property, refusal: Refusal) -> Result<()> {
-    let is_security = ["ssl.", "sasl.", "security."].iter().any(|prefix| name.starts_with(prefix));
-    let place = property.file.as_ref().map(|file| format!(" in {}", file.display())).unwrap_or_default();
-    match refusal {
-        Refusal::Unknown if property.file.is_some() && !is_security => {
-            tracing::debug!("ignoring `{name}`{place}");
-            Ok(())
-        }
-        Refusal::Unknown => {
-            Err(Error::config(format!("`{name}`{place} is not a client property")).advise("check its spelling"))
-        }
-        Refusal::Invalid(_) if is_security => Err(Error::config(format!("`{name}`{place} has an unusable value"))),
-        Refusal::Invalid(why) => Err(Error::config(format!("`{name}`{place} has an unusable value: {why}"))),
+fn tolerate(property: &Property, refusal: Refusal) -> Result<()> {
+    match (refusal, is_security(&property.name)) {
+        // Not even logged: it may be a piece of a password or key, after a line that failed to continue.
+        (Refusal::Unknown, false) if property.file.is_some() => Ok(()),
+        (Refusal::Unknown, _) => Err(property.refuse("Siding has no such property").advise("check its spelling")),
+        (Refusal::Invalid(_), true) => Err(property.refuse("its value is not supported")),
+        (Refusal::Invalid(why), false) => Err(property.refuse(why)),
     }
 }

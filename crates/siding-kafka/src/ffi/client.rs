@@ -1,10 +1,11 @@
 //! The client handle, its configuration and its topic handles.
 
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::time::Duration;
 use std::{ptr, thread};
 
+use openssl::x509::X509VerifyResult;
 use rdkafka_sys::rd_kafka_conf_res_t::{RD_KAFKA_CONF_INVALID, RD_KAFKA_CONF_OK, RD_KAFKA_CONF_UNKNOWN};
 use rdkafka_sys::rd_kafka_type_t::{RD_KAFKA_CONSUMER, RD_KAFKA_PRODUCER};
 use rdkafka_sys::{self as sys, rd_kafka_t};
@@ -50,6 +51,16 @@ pub(crate) struct Client(Arc<Handle>);
 struct Handle {
     ptr: *mut rd_kafka_t,
     observer: Arc<Observer>,
+    /// Nothing is sent. Dropping it tells the client's attendant to end.
+    attended: OnceLock<mpsc::Sender<()>>,
+}
+
+pub(crate) struct WeakClient(Weak<Handle>);
+
+impl WeakClient {
+    pub fn upgrade(&self) -> Option<Client> {
+        self.0.upgrade().map(Client)
+    }
 }
 
 // SAFETY: librdkafka's client calls are thread-safe.
@@ -71,6 +82,7 @@ impl Client {
         let ptr = unsafe {
             sys::rd_kafka_conf_set_opaque(config.0.ptr, Arc::as_ptr(&observer).cast_mut().cast());
             sys::rd_kafka_conf_set_log_cb(config.0.ptr, Some(on_log));
+            sys::rd_kafka_conf_set_ssl_cert_verify_cb(config.0.ptr, Some(on_certificate));
             sys::rd_kafka_conf_set_events(config.0.ptr, events | sys::RD_KAFKA_EVENT_ERROR);
             sys::rd_kafka_new(kind, config.0.ptr, why.ptr(), ErrorText::SIZE)
         };
@@ -79,7 +91,15 @@ impl Client {
         }
         // The client has taken the configuration over.
         config.0.ptr = ptr::null_mut();
-        Ok(Self(Arc::new(Handle { ptr, observer })))
+        Ok(Self(Arc::new(Handle { ptr, observer, attended: OnceLock::new() })))
+    }
+
+    /// Runs `work` on a thread that does not keep the client alive. The receiver closes when the client is gone.
+    pub fn attend(&self, work: impl FnOnce(WeakClient, mpsc::Receiver<()>) + Send + 'static) -> Result<()> {
+        let (client, (alive, gone)) = (WeakClient(Arc::downgrade(&self.0)), mpsc::channel());
+        self.0.attended.get_or_init(|| alive);
+        let thread = thread::Builder::new().name("kafka-login".into()).spawn(|| work(client, gone));
+        thread.map(drop).map_err(|error| Error::new(ErrorKind::Other, error.to_string()))
     }
 
     pub(super) fn ptr(&self) -> *mut rd_kafka_t {
@@ -145,6 +165,27 @@ unsafe extern "C" fn on_log(client: *const rd_kafka_t, level: c_int, facility: *
         // SAFETY: librdkafka passes its client and two C strings.
         unsafe { observer_of(client).log(level, &text(facility), &text(line)) }
     }
+}
+
+/// Upholds OpenSSL's verdict on one certificate of a chain, and notes its reason, which librdkafka would not pass on.
+unsafe extern "C" fn on_certificate(
+    client: *mut rd_kafka_t,
+    _broker: *const c_char,
+    _broker_id: i32,
+    verdict: *mut c_int,
+    _depth: c_int,
+    _certificate: *const c_char,
+    _certificate_size: usize,
+    _why: *mut c_char,
+    _why_size: usize,
+    _opaque: *mut c_void,
+) -> c_int {
+    // SAFETY: librdkafka passes its client, and one of OpenSSL's verdicts.
+    let (observer, verdict) = unsafe { (observer_of(client), X509VerifyResult::from_raw(*verdict)) };
+    if verdict != X509VerifyResult::OK {
+        observer.note_certificate_fault(verdict.error_string());
+    }
+    (verdict == X509VerifyResult::OK).into()
 }
 
 pub(super) unsafe extern "C" fn on_queue_filled(client: *mut rd_kafka_t, _: *mut c_void) {

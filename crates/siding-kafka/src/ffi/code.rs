@@ -45,6 +45,7 @@ impl Code {
     pub const NO_CONNECTION: Self = Self::of(RD_KAFKA_RESP_ERR__TRANSPORT);
     pub const TIMED_OUT: Self = Self::of(RD_KAFKA_RESP_ERR__TIMED_OUT);
     pub const UNSUPPORTED: Self = Self::of(RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE);
+    pub const TOPIC_DENIED: Self = Self::of(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
     pub const GROUP_DENIED: Self = Self::of(RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED);
 
     pub(super) const fn of(known: Known) -> Self {

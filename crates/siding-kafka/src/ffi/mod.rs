@@ -14,13 +14,14 @@ mod metadata;
 mod mock;
 mod produce;
 mod queue;
+mod token;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::time::Duration;
 
 pub(crate) use admin_request::Request;
-pub(crate) use client::{Client, Config, Refusal, Topic};
+pub(crate) use client::{Client, Config, Refusal, Topic, WeakClient};
 pub(crate) use code::Code;
 pub(crate) use list::{Entry, List};
 pub(crate) use message::Message;

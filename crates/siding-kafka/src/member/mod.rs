@@ -14,7 +14,7 @@ use siding_core::{Offset, Record, TopicPartition};
 use crate::connection::Role;
 use crate::error::check_group_name;
 use crate::ffi::{self, Client, Code, EventKind, List, Queue};
-use crate::{Connection, Error, ErrorKind, Result, observer};
+use crate::{Connection, Error, ErrorKind, Result};
 use partitions::Partitions;
 
 #[derive(Debug)]
@@ -257,7 +257,8 @@ impl Member {
         let (error, text) = (raw.result().err()?, raw.text());
         Some(Event::Trouble(match error.kind() {
             ErrorKind::Unreachable | ErrorKind::Authentication => {
-                self.client.observer().trouble().or_else(|| observer::diagnose(&text))?.during("connect to Kafka")
+                let observer = self.client.observer();
+                observer.trouble().or_else(|| observer.diagnose(&text))?.during("connect to Kafka")
             }
             ErrorKind::UnknownTopic | ErrorKind::Denied if raw.code() != Code::GROUP_DENIED => {
                 match self.partitions.topic_named_in(&text) {

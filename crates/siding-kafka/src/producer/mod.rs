@@ -2,6 +2,7 @@
 
 mod transactions;
 
+use std::cell::OnceCell;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -95,6 +96,8 @@ pub struct Producer {
     held: Vec<Delivery>,
     /// A record has failed, which leaves a gap in its partition's sequence numbers.
     has_gap: bool,
+    /// The missing ACL that failed this transaction, once that has been looked into.
+    denial: OnceCell<Option<Error>>,
     connection: Connection,
     options: ProducerOptions,
 }
@@ -127,6 +130,7 @@ impl Producer {
             in_flight: 0,
             held: Vec::new(),
             has_gap: false,
+            denial: OnceCell::new(),
             connection: connection.clone(),
             options: options.clone(),
         })
@@ -243,11 +247,22 @@ impl Producer {
 
     #[cold]
     fn explain(&self, error: Error, topic: &str) -> Error {
+        if error.kind() == ErrorKind::NotSent
+            && let Some(denial) = self.denial()
+        {
+            return denial;
+        }
         let error = match (error.kind(), self.connection_error()) {
             (ErrorKind::Fatal, _) => self.fatal_error().unwrap_or(error),
+            // A producer that may write to no topic at all is refused its id, and dies.
+            (ErrorKind::NotSent, _) => self.fatal_error().filter(|it| it.kind() == ErrorKind::Denied).unwrap_or(error),
             (ErrorKind::Timeout, Some(trouble)) => Error::new(ErrorKind::Timeout, format!("timed out, as {trouble}")),
             _ => error,
         };
-        error.during(format_args!("write to topic `{topic}`")).needing(format_args!("Write on topic `{topic}`"))
+        writing_to(topic, error)
     }
+}
+
+fn writing_to(topic: &str, error: Error) -> Error {
+    error.during(format_args!("write to topic `{topic}`")).needing(format_args!("Write on topic `{topic}`"))
 }

@@ -1,10 +1,12 @@
 //! Transactions. Every call blocks, for a bounded time.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
-use super::{LOOK_EVERY, Producer};
-use crate::ffi::{Client, Step};
-use crate::{ErrorKind, Result};
+use super::{LOOK_EVERY, Producer, writing_to};
+use crate::admin::Operation;
+use crate::ffi::{Client, Code, Step};
+use crate::{Admin, Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -19,6 +21,7 @@ impl Producer {
         if self.has_gap && self.fatal_error().is_none() {
             self.renew()?;
         }
+        self.denial = OnceCell::new();
         self.transact("begin a transaction", |client, _| client.begin_transaction())
     }
 
@@ -34,9 +37,26 @@ impl Producer {
     }
 
     pub fn abort(&mut self) -> Result<()> {
+        // What is withdrawn here needs no other explanation.
+        self.denial.get_or_init(|| None);
         self.client.purge_unsent();
         self.hold_reports()?;
         self.transact("abort a transaction", Client::abort_transaction)
+    }
+
+    /// When a transaction may not write to one of its topics, librdkafka withdraws its records and names no topic.
+    pub(super) fn denial(&self) -> Option<Error> {
+        self.options.transactional_id.as_ref()?;
+        let look_up = || {
+            let names: Vec<&str> = self.topics.iter().map(|topic| &*topic.name).collect();
+            let answers = Admin::new(&self.connection).and_then(|admin| admin.topics(&names)).ok()?;
+            let (name, _) = names.iter().zip(answers).find(|(_, answer)| match answer {
+                Ok(topic) => topic.allows(Operation::Write) == Some(false),
+                Err(error) => error.kind() == ErrorKind::Denied,
+            })?;
+            Some(writing_to(name, Error::from_code(Code::TOPIC_DENIED, "")))
+        };
+        self.denial.get_or_init(look_up).clone()
     }
 
     fn renew(&mut self) -> Result<()> {
@@ -72,6 +92,11 @@ impl Producer {
             }
         };
         result.map_err(|error| {
+            if error.kind() == ErrorKind::Denied
+                && let Some(denial) = self.denial()
+            {
+                return denial;
+            }
             let id = self.options.transactional_id.as_deref().unwrap_or_default();
             let error = self.fatal_error().unwrap_or(error);
             error.during(format_args!("{action} as `{id}`")).needing(format_args!("Write on transactional id `{id}`"))

@@ -20,8 +20,8 @@ use crate::letters::now_ms;
 /// How long the search for suspects may hold up a page, and a report.
 const SEARCH_BEFORE_PAGE: Duration = Duration::from_secs(5);
 const SEARCH_BEFORE_REPORT: Duration = Duration::from_secs(30);
-pub(super) const NO_OFFSETS: &str = "it has no members and no committed offsets; check the name. A share group has no offsets \
-                          to watch or skip";
+pub(super) const NO_OFFSETS: &str = "it has no members and no committed offsets; check the name, or grant \
+                          Describe on its topics. A share group has no offsets to watch or skip";
 
 /// What [`stuck`] found.
 pub struct Stuck {

@@ -1,5 +1,6 @@
 //! What is watched.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use siding_core::health::Labels;
 use siding_core::letter::Hints;
@@ -35,7 +36,7 @@ impl DeadLetterTopic {
 }
 
 /// Consumer groups by name, with `*` for any text.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GroupFilter {
     pub include: Vec<String>,
