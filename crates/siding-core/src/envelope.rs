@@ -1,5 +1,6 @@
 //! The dead letter that Siding writes, and what its topic must be like.
 
+use crate::letter::Place;
 use crate::{Header, Offset, Reason, Record, TopicPartition};
 
 pub const REASON: &str = "dlq.reason";
@@ -23,6 +24,11 @@ pub const FORMAT: &str = "siding/1";
 pub const REPLAY_COUNT: &str = "siding.replay.count";
 /// On a record that a replay sent through Kafka: the offset that it first had in its source.
 pub const REPLAY_FIRST_OFFSET: &str = "siding.replay.first_offset";
+/// On the repaired copy of a letter, which `replay --map` writes for a pipeline: that letter's `PARTITION:OFFSET`.
+pub const REPAIR_OF: &str = "siding.replay.repair_of";
+
+/// The detail of the records that a skip passes on its way to the one that it is about.
+pub const BYSTANDER_DETAIL: &str = "a bystander: it lay between the commit and a record that was skipped";
 
 pub const MAX_DETAIL_BYTES: usize = 1024;
 /// More than the added headers can take, with the longest topic and group names.
@@ -42,6 +48,11 @@ pub struct Envelope<'a> {
 impl Envelope<'_> {
     /// The letter for `record`, stamped with the time of failure so that retention starts then.
     pub fn seal(&self, record: &Record, now_ms: i64) -> Record {
+        self.seal_replayed(record, number(record, REPLAY_COUNT).unwrap_or(0), now_ms)
+    }
+
+    /// The same for a record that has been replayed this many times.
+    pub fn seal_replayed(&self, record: &Record, times: i64, now_ms: i64) -> Record {
         let [mut partition, mut offset, mut timestamp, mut attempts, mut replays] = [itoa::Buffer::new(); 5];
         let added = [
             Some((REASON, self.reason.name())),
@@ -52,7 +63,7 @@ impl Envelope<'_> {
             record.timestamp.map(|ms| (SOURCE_TIMESTAMP, timestamp.format(ms))),
             Some((GROUP, self.group)),
             Some((ATTEMPTS, attempts.format(self.attempts))),
-            Some((REPLAYS, replays.format(number(record, REPLAY_COUNT).unwrap_or(0)))),
+            Some((REPLAYS, replays.format(times))),
             Some((WRITER, FORMAT)),
         ];
         let headers: Vec<_> = own_headers(record)
@@ -60,6 +71,26 @@ impl Envelope<'_> {
             .collect();
         Record::new(record.offset, Some(now_ms), record.key(), record.value(), &headers)
     }
+}
+
+/// The record of one of our own letters, under its source offset and timestamp.
+pub fn unseal(letter: &Record) -> Record {
+    let headers: Vec<_> = own_headers(letter).filter(|header| header.name != REPAIR_OF.as_bytes()).collect();
+    let (offset, timestamp) = (number(letter, SOURCE_OFFSET), number(letter, SOURCE_TIMESTAMP));
+    Record::new(offset.unwrap_or(letter.offset), timestamp, letter.key(), letter.value(), &headers)
+}
+
+pub fn repaired_copy(letter: &Record, place: Place, value: Option<&[u8]>, now_ms: i64) -> Record {
+    let place = place.to_string();
+    let headers: Vec<_> = letter.headers().chain([Header::text(REPAIR_OF, &place)]).collect();
+    Record::new(letter.offset, Some(now_ms), letter.key(), value, &headers)
+}
+
+/// The letter that this is a repaired copy of. The header counts only in last place, where no source record can put it.
+pub fn repair_of(letter: &Record) -> Option<Place> {
+    let last = letter.headers().last().filter(|header| header.name == REPAIR_OF.as_bytes())?;
+    let (partition, offset) = str::from_utf8(last.value?).ok()?.split_once(':')?;
+    Some(Place { partition: partition.parse().ok()?, offset: offset.parse().ok()? })
 }
 
 /// A record's headers without those that a dead letter gains.

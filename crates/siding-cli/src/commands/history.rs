@@ -3,7 +3,7 @@
 use std::io;
 
 use siding::letters::{self, Deed, History};
-use siding_core::letter::ledger::Action;
+use siding_core::letter::ledger::{Action, SkipRequest};
 
 use crate::connection::ConnectionArgs;
 use crate::exit::Status;
@@ -50,9 +50,25 @@ pub fn describe(Deed { entry, current, .. }: &Deed) -> String {
         }
         Action::Duplicate => "resolved as duplicates of replayed letters".into(),
         Action::Discarded => "discarded".into(),
-        Action::Skipped { group, topic, partition, first, last } => {
-            format!("skipped {topic}:{partition}:{first}-{last} for group {group}")
+        Action::Skipped { group, topic, partition, first, last, unreadable } => {
+            let unread =
+                unreadable.map(|(first, last)| format!(", of which {first}-{last} could not be read or saved"));
+            format!("skipped {topic}:{partition}:{first}-{last} for group {group}{}", unread.unwrap_or_default())
         }
+        Action::SkipRequested(SkipRequest { group, topic, partition, last, .. }) => {
+            format!("asked pipeline {group} to skip {topic}:{partition}:{last}")
+        }
+        Action::Requested { group, map: None, .. } => format!("asked pipeline {group} to replay"),
+        Action::Requested { group, map: Some(map), .. } => {
+            format!("asked pipeline {group} to replay with --map {}", shell_word(map))
+        }
+        Action::Copied => "wrote repaired copies".into(),
+        Action::Withdrawn => "withdrew what was left of the request".into(),
+        Action::Started { group } => format!("started in pipeline {group}"),
+        Action::Delivered { group } => format!("replayed and delivered by pipeline {group}"),
+        Action::Filtered { group, .. } => format!("replayed and filtered by pipeline {group}"),
+        Action::FailedAgain { group, reason, .. } => format!("failed again in pipeline {group}, as {reason}"),
+        Action::StillHeld { group } => format!("still held by pipeline {group}, behind an earlier letter"),
         Action::Unknown => "something that a later version of Siding did".into(),
     };
     let why = entry.signature.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();

@@ -215,11 +215,20 @@ fn print_next(plan: &Plan, options: &Options) -> io::Result<()> {
 
 pub(super) fn print_outcome(plan: &Plan, outcome: &Outcome) -> io::Result<()> {
     say!("\n{}", bold(&format!("Sent {} of {}.", count(outcome.sent), count(plan.selected))))?;
+    if let Some(endings) = outcome.endings {
+        let [delivered, filtered, failed] = [endings.delivered, endings.filtered, endings.failed_again].map(count);
+        say!("  {delivered} delivered, {filtered} filtered, {failed} failed again")?;
+    }
     print_lines(&outcome_lines(plan, outcome))
 }
 
 pub fn outcome_lines(plan: &Plan, outcome: &Outcome) -> Vec<Line> {
+    let endings = outcome.endings.unwrap_or_default();
+    let see_causes = format!("again, each as one letter with its new cause: siding summarize {}", plan.topic);
     let lines = [
+        (endings.filtered, "filtered", "by a step, and still unresolved; discard them if that is right"),
+        (endings.failed_again, "failed", &see_causes),
+        (endings.still_held, "held", "behind an earlier letter of their key; replay or discard that one"),
         (outcome.skipped, "skipped", "superseded, and still unresolved"),
         (outcome.taken, "left out", "that someone else resolved meanwhile"),
         (outcome.came_back, "came back", "as new dead letters"),

@@ -20,7 +20,7 @@ const REMIND_EVERY: Duration = Duration::from_secs(30);
 /// Save a record as a dead letter, then move a consumer group past it
 ///
 /// Every record from the group's commit through the given one is saved, and if that fails nothing moves. Brokers refuse
-/// the move while the group has members, so stop the application.
+/// the move while the group has members, so stop the application. A running Siding pipeline does the skip itself.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  siding skip pricing prices:3:48211\n  \
                         siding skip pricing prices:3:48211 --why 'two objects in one record' --execute --wait")]
@@ -63,7 +63,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut reminded: Option<Instant> = None;
     let keep_waiting = || {
         if args.wait && reminded.is_none_or(|at| at.elapsed() >= REMIND_EVERY) {
-            tracing::info!("waiting for {} to have no members: stop the application now", safe(&skip.group));
+            let event =
+                if plan.is_live() { "take up the request" } else { "have no members: stop the application now" };
+            tracing::info!("waiting for {} to {event}", safe(&skip.group));
             reminded = Some(Instant::now());
         }
         args.wait
@@ -85,12 +87,13 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             "first": is_needed.then_some(plan.first),
             "committed": done.as_ref().map(|done| done.committed).or(plan.committed),
             "moved": done.as_ref().is_some_and(|done| done.moved),
+            "unreadable": plan.unreadable.as_ref().map(|batch| [batch.start(), batch.end()]),
             "saved": done.as_ref().map_or(0, |done| done.letters.len()),
             "cause": done.as_ref().and_then(|done| done.cause),
             "bystander_cause": done.as_ref().and_then(|done| done.bystander_cause),
         }))?;
     } else if let Some(done) = &done {
-        print_outcome(&skip, done)?;
+        print_outcome(&skip, &plan, done)?;
     } else if is_needed {
         say!("Nothing was changed. Add --execute to do it.")?;
     }
@@ -108,6 +111,14 @@ fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
     }
     say!("Skip {partition}:{offset} for {group}")?;
     say!("  record  {}", plan.diagnosis.as_deref().map_or("nothing about it looks odd".into(), safe))?;
+    if let Some(batch) = &plan.unreadable {
+        say!(
+            "  lose    offsets {} to {}: that batch cannot be saved, and the ledger records them",
+            batch.start(),
+            batch.end()
+        )?;
+        return say!("  by      the running pipeline, on a request in its ledger\n");
+    }
     let new = if plan.creates_topic { ", which will be created" } else { "" };
     match offset - plan.first {
         0 => say!("  save    it to {to_topic}{new}")?,
@@ -119,7 +130,9 @@ fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
     }
     let from = plan.committed.map_or("none".to_owned(), |offset| offset.to_string());
     say!("  move    the commit from {from} to {}", offset + 1)?;
-    if let Some(members @ 1..) = plan.members {
+    if plan.is_live() {
+        say!("  by      the running pipeline, on a request in its ledger")?;
+    } else if let Some(members @ 1..) = plan.members {
         say!(
             "  first   stop the application: the group has {}; --wait waits for that",
             counted(members as u64, "member")
@@ -128,7 +141,7 @@ fn print_plan(skip: &Skip, plan: &SkipPlan) -> io::Result<()> {
     say!()
 }
 
-fn print_outcome(skip: &Skip, done: &Skipped) -> io::Result<()> {
+fn print_outcome(skip: &Skip, plan: &SkipPlan, done: &Skipped) -> io::Result<()> {
     let (group, Skip { partition, to_topic, .. }) = (safe(&skip.group), skip);
     if !done.letters.is_empty() {
         say!("Saved {} to {to_topic}.", counted(done.letters.len(), "record"))?;
@@ -139,14 +152,16 @@ fn print_outcome(skip: &Skip, done: &Skipped) -> io::Result<()> {
             done.committed
         );
     }
-    say!("Moved {group} to {partition}:{}. Start the application again.", done.committed)?;
+    let restart = if plan.is_live() { "" } else { " Start the application again." };
+    say!("Moved {group} to {partition}:{}.{restart}", done.committed)?;
+    let destination = if plan.note.is_some() { "" } else { " --to-source" };
     if let Some(cause) = done.bystander_cause {
         say!("\nTo send back the records before it, which the application may have processed already:")?;
-        say!("  siding replay {to_topic} --cause {cause} --to-source")?;
+        say!("  siding replay {to_topic} --cause {cause}{destination}")?;
     }
     if let Some(cause) = done.cause {
         say!("\nTo send back the skipped record, once the application can take it:")?;
-        say!("  siding replay {to_topic} --cause {cause} --to-source")?;
+        say!("  siding replay {to_topic} --cause {cause}{destination}")?;
     }
     Ok(())
 }

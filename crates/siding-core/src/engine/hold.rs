@@ -16,6 +16,8 @@ const CLOSING: Duration = Duration::from_secs(2);
 pub struct KeyHash(pub(super) u64);
 
 impl KeyHash {
+    pub const MAX: Self = Self(u64::MAX);
+
     /// `None` for a null key, which has no order to keep.
     #[inline]
     pub fn of(record: &Record) -> Option<Self> {

@@ -32,18 +32,81 @@ pub enum Action {
         partition: i32,
         first: Offset,
         last: Offset,
+        /// The offsets among them of a batch that could not be read, and so has no letters.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        unreadable: Option<(Offset, Offset)>,
+    },
+    /// A running pipeline is asked to skip.
+    SkipRequested(SkipRequest),
+    /// A running pipeline is asked to run its letters again.
+    Requested {
+        group: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        map: Option<String>,
+        /// Where their repaired copies lie.
+        #[serde(default, skip_serializing_if = "LetterSet::is_empty")]
+        copies: LetterSet,
+    },
+    /// These are repaired copies, and no failures of their own.
+    Copied,
+    /// What this run asked for and has no outcome yet is no longer wanted.
+    Withdrawn,
+    /// An owner has given the letters to its lanes. One with two starts and no outcome may be killing the process.
+    Started {
+        group: String,
+    },
+    Delivered {
+        group: String,
+    },
+    /// A step dropped them. That resolves only those that were merely `held`, for which it was their first try.
+    Filtered {
+        group: String,
+        held: bool,
+    },
+    /// If they were `renewed`, new letters with the new cause have taken their place.
+    FailedAgain {
+        group: String,
+        reason: String,
+        renewed: bool,
+    },
+    /// They were not run, since an earlier letter of their key is unresolved.
+    StillHeld {
+        group: String,
     },
     /// A kind that a later version writes. It resolves nothing.
     #[serde(other)]
     Unknown,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SkipRequest {
+    pub group: String,
+    pub topic: String,
+    pub partition: i32,
+    /// Every record up to here that lacks an ending is set aside.
+    pub last: Offset,
+    /// Where a batch that cannot be read begins, if `last` is its end.
+    pub unreadable_from: Option<Offset>,
+    /// For the letter of the record at `last`.
+    pub detail: String,
+}
+
 impl Action {
     pub fn resolves(&self) -> bool {
         match self {
-            Self::Replayed { .. } | Self::Duplicate | Self::Discarded => true,
-            Self::Skipped { .. } | Self::Unknown => false,
+            Self::Replayed { .. } | Self::Duplicate | Self::Discarded | Self::Copied | Self::Delivered { .. } => true,
+            Self::Filtered { held: resolves, .. } | Self::FailedAgain { renewed: resolves, .. } => *resolves,
+            Self::Skipped { .. } | Self::SkipRequested(_) | Self::Requested { .. } | Self::Withdrawn => false,
+            Self::Started { .. } | Self::StillHeld { .. } | Self::Unknown => false,
         }
+    }
+
+    /// Whether it is a pipeline's answer to a request.
+    pub fn is_outcome(&self) -> bool {
+        matches!(
+            self,
+            Self::Delivered { .. } | Self::Filtered { .. } | Self::FailedAgain { .. } | Self::StillHeld { .. }
+        )
     }
 }
 
@@ -55,6 +118,20 @@ pub struct Signature {
     pub run: String,
     pub by: String,
     pub why: Option<String>,
+}
+
+impl Signature {
+    const RELEASE: &str = "release-";
+
+    /// That of a pipeline which runs held letters unasked.
+    pub fn of_release(group: &str, process: u64) -> Self {
+        let why = Some("they were held behind a letter that is now resolved".to_owned());
+        Self { run: format!("{}{process:016x}", Self::RELEASE), by: format!("pipeline {group}"), why }
+    }
+
+    pub fn is_release(&self) -> bool {
+        self.run.starts_with(Self::RELEASE)
+    }
 }
 
 /// One record of the ledger.
@@ -88,7 +165,10 @@ impl Entry {
         now_ms: i64,
     ) -> Vec<Self> {
         let (mut action, mut signature) = (action.clone(), signature.clone());
-        let map = if let Action::Replayed { map, .. } = &mut action { map.as_mut() } else { None };
+        let map = match &mut action {
+            Action::Replayed { map, .. } | Action::Requested { map, .. } => map.as_mut(),
+            _ => None,
+        };
         for text in [Some(&mut signature.by), signature.why.as_mut(), map].into_iter().flatten() {
             text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
         }

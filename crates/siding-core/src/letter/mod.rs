@@ -4,9 +4,11 @@
 //! - A [`Filter`] selects letters, and a [`Summary`] counts them.
 //! - The [`ledger`] says which are resolved, as a [`LetterSet`].
 //! - [`plan`] puts a replay's letters in order and finds those that newer records supersede.
+//! - A running pipeline keeps the ledger's open [`requests`], and a [`docket`] of the letters that it is to run.
 
 pub mod cause;
 mod dialect;
+pub mod docket;
 mod filter;
 mod layout;
 pub mod ledger;
@@ -14,6 +16,7 @@ mod mask;
 mod names;
 mod parser;
 pub mod plan;
+pub mod requests;
 mod set;
 mod summary;
 mod trace;

@@ -76,6 +76,26 @@ impl LetterSet {
         }
     }
 
+    pub fn remove(&mut self, other: &Self) {
+        for (partition, ranges) in &mut self.0 {
+            let Some(holes) = other.0.get(partition) else { continue };
+            for mut range in std::mem::take(ranges) {
+                let within = holes[holes.partition_point(|hole| hole.end <= range.start)..].iter();
+                for hole in within.take_while(|hole| hole.start < range.end) {
+                    ranges.extend((range.start < hole.start).then_some(range.start..hole.start));
+                    range.start = hole.end;
+                }
+                ranges.extend((!range.is_empty()).then_some(range));
+            }
+        }
+        self.0.retain(|_, ranges| !ranges.is_empty());
+    }
+
+    /// In ascending order.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.ranges().flat_map(|(partition, range)| range.map(move |offset| Place { partition, offset }))
+    }
+
     /// In ascending order.
     pub fn ranges(&self) -> impl Iterator<Item = (i32, Range<Offset>)> {
         self.0.iter().flat_map(|(&partition, ranges)| ranges.iter().map(move |range| (partition, range.clone())))

@@ -37,6 +37,9 @@ pub fn history(reader: &mut Reader, topic: &str) -> Result<History> {
     };
     let (mut entries, mut runs) = (Vec::<Deed>::new(), HashMap::<String, Vec<usize>>::new());
     ledger.read(reader, |_, entry| {
+        if matches!(entry.action, Action::Started { .. } | Action::Copied) {
+            return;
+        }
         let of_run = runs.entry(entry.signature.run.clone()).or_default();
         if !of_run.iter().rev().take(16).any(|&at| entries[at].absorb(entry)) {
             of_run.push(entries.len());
@@ -56,6 +59,11 @@ impl Deed {
                 to.extend_from_slice(more);
                 to.sort_unstable();
                 to.dedup();
+            }
+            (Action::Requested { group, copies, .. }, Action::Requested { group: other, copies: more, .. })
+                if group == other =>
+            {
+                copies.add(more);
             }
             (own, other) if own == other => {}
             _ => return false,

@@ -26,10 +26,13 @@ pub use history::{Deed, History, history};
 pub(crate) use ledger::when_there_is_room;
 pub use ledger::{Ledger, signature};
 pub use query::{Payload, Program, Query, Unjudged};
-pub use replay::{Destination, Failed, Failures, Options, Outcome, Plan, Repair, Replay, Request, Superseded, Target};
+pub use replay::{
+    Destination, Endings, Failed, Failures, Options, Outcome, Plan, Repair, Replay, Request, Superseded, Target,
+};
 pub use store::Store;
 pub use summary::{Report, Survey, summarize};
 pub use topic::{LetterTopic, discover};
+pub(crate) use topic::{letter_producer, read_letters, scan_letters};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,13 +1,15 @@
 //! A topic as it is now, and reading ranges of it.
 
+use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
-use siding_core::letter::{Extents, dead_letter_topics};
+use siding_core::letter::{Extents, LetterSet, Place, dead_letter_topics};
 use siding_core::{Offset, Record, TopicPartition};
 use siding_kafka::admin::{At, TopicConfig};
-use siding_kafka::{Admin, Isolation, Reader};
+use siding_kafka::{Admin, Connection, Isolation, Producer, ProducerOptions, Reader};
 
-use super::Result;
+use super::{Error, Result};
 
 /// The cluster's dead-letter topics, sorted: those that are named so, and those that have a ledger.
 pub fn discover(admin: &Admin) -> Result<Vec<String>> {
@@ -80,6 +82,44 @@ pub(super) fn scan(
         })
     })?;
     failure.map_or_else(|| Ok(scanned.iter().map(|scanned| scanned.next).collect()), Err)
+}
+
+/// Hands over those of the letters that Kafka still has. It fails rather than overlook one.
+pub(crate) fn scan_letters(
+    reader: &mut Reader,
+    topic: &str,
+    letters: &LetterSet,
+    mut each: impl FnMut(Place, Record),
+) -> Result<()> {
+    let topic: Arc<str> = topic.into();
+    let ranges: Vec<_> = letters.ranges().map(|(at, range)| (TopicPartition::new(topic.clone(), at), range)).collect();
+    let ends = scan(reader, &ranges, |at, record| {
+        each(Place { partition: at.partition, offset: record.offset }, record);
+        GO_ON
+    })?;
+    match ranges.iter().zip(ends).find(|((_, range), end)| *end < range.end) {
+        Some(((at, _), end)) => {
+            Err(Error::Refused(format!("an open transaction hides {at}:{end}; wait for it to end")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn read_letters(
+    reader: &mut Reader,
+    topic: &str,
+    places: impl Iterator<Item = Place>,
+) -> Result<HashMap<Place, Record>> {
+    let mut found = HashMap::new();
+    scan_letters(reader, topic, &places.collect(), |place, record| found.extend([(place, record)]))?;
+    Ok(found)
+}
+
+/// For writing letters anew. It compresses, since a record may have fitted its source only so.
+pub(crate) fn letter_producer(connection: &Connection) -> siding_kafka::Result<Producer> {
+    let mut connection = connection.clone();
+    connection.set("compression.type", "zstd");
+    Producer::new(&connection, &ProducerOptions { batch_bytes: 100_000, ..ProducerOptions::default() })
 }
 
 pub(super) const GO_ON: Result<ControlFlow<()>> = Ok(ControlFlow::Continue(()));

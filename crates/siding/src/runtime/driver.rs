@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 use tokio::task::{coop, yield_now};
 
 use super::finish_line::FinishLine;
+use super::inbox::Inbox;
 use super::journal::Journal;
 use super::letter_writer::LetterWriter;
 use super::membership::Membership;
@@ -48,6 +49,7 @@ pub(super) struct Driver {
     outlet_trouble: Spell,
     letters: LetterWriter,
     letter_topic: String,
+    inbox: Inbox,
     finish_line: Option<FinishLine>,
     vitals: Arc<Vitals>,
     journal: Journal,
@@ -101,6 +103,7 @@ impl Driver {
             engine: Engine::new(engine, Instant::now()),
             finish_line: finish_line.transpose()?,
             letters: LetterWriter::new(&settings, waker)?,
+            inbox: Inbox::open(&settings, waker)?,
             letter_topic: settings.dead_letter_topic(),
             membership: Membership::join(&settings, facts.admin, facts.extents.into_keys(), waker)?,
             stepper: Stepper(settings.steps.take()),
@@ -139,7 +142,8 @@ impl Driver {
     fn turn(&mut self, context: &mut Context<'_>, now: Instant) -> Result<Next, Error> {
         let engine = &mut self.engine;
         self.membership.take_events(engine, now)?;
-        self.membership.taken.clear();
+        self.membership.taken.drain(..).for_each(|(assignment, source)| self.inbox.assigned(assignment, source));
+        self.inbox.collect(engine, now);
         self.outlet.collect(engine, context, now);
         self.letters.collect(engine, now);
         self.carry_out_actions(now)?;
@@ -180,13 +184,14 @@ impl Driver {
                 Action::Dropped { source, offset, reason, problem } => {
                     tracing::error!(%reason, "dropped {source}:{offset}, whose dead letter was not written: {problem}");
                 }
-                Action::Record { .. } => {}
+                Action::Record { assignment, letter, outcome } => self.inbox.ended(assignment, letter, outcome),
                 Action::Abort(assignment) => self.outlet.abort(assignment),
                 Action::Released { assignment, source, committed, owed } => {
                     if self.phase != Phase::Running {
                         self.owed += owed;
                         self.uncommitted += usize::from(!committed);
                     }
+                    self.inbox.released(assignment);
                     self.membership.released(assignment, &source, now)?;
                 }
             }
@@ -225,7 +230,7 @@ impl Driver {
 
     fn is_idle(&mut self, now: Instant) -> bool {
         let crossed = |line: &mut FinishLine| line.is_crossed(&self.engine, &self.membership, now);
-        self.finish_line.as_mut().is_some_and(crossed) && self.letters.has_looked()
+        self.finish_line.as_mut().is_some_and(crossed) && self.letters.has_looked() && self.inbox.is_idle()
     }
 
     fn look_around(&mut self, now: Instant) {

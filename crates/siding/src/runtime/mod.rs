@@ -1,10 +1,12 @@
 //! Drives the engine against Kafka.
 //!
 //! One thread runs the `driver`, which never blocks. It takes partitions and records from `membership`, passes records
-//! through `steps` to an `outlet`, and bad ones to the `letter_writer`. Calls that block go to a `worker`.
+//! through `steps` to an `outlet`, and bad ones to the `letter_writer`. Replays, skips and held keys
+//! come from the `inbox`. Calls that block go to a `worker`.
 
 mod driver;
 mod finish_line;
+mod inbox;
 mod journal;
 mod letter_writer;
 mod membership;

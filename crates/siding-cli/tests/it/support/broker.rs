@@ -67,7 +67,7 @@ impl Builder {
             ports.push((name.clone(), port));
         }
         command.args(&self.settings);
-        Node { process: None, command, ports, _data: data }
+        Node { process: None, command, ports, data }
     }
 }
 
@@ -77,7 +77,7 @@ struct Node {
     process: Option<Process>,
     command: Command,
     ports: Vec<(String, u16)>,
-    _data: Scratch,
+    data: Scratch,
 }
 
 impl Node {
@@ -130,6 +130,11 @@ impl Kafka {
         let mut command = Command::new(project_path("scripts/kafka"));
         command.args(["tool", class, "--bootstrap-server", &self.brokers()]).args(args);
         command
+    }
+
+    /// The file with a partition's first records, on the first broker.
+    pub fn first_segment(&self, topic: &str, partition: i32) -> String {
+        self.nodes[0].data.path(&format!("data/{topic}-{partition}/00000000000000000000.log"))
     }
 
     /// Kills the broker with this id, counted from 1, and keeps its data.

@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::mpsc::SyncSender;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread;
 
 use siding_core::letter::plan::{Lineup, Sequencer};
 use siding_core::letter::{Parser, Payload, Place};
@@ -52,8 +53,17 @@ pub(super) struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// Packs from a turn of the lineup on. It stops with `Cancelled` when nobody takes the batches any more.
-    pub fn run(&self, first_turn: u32, out: SyncSender<Batch>) -> Result<()> {
+    /// Packs on another thread, from a turn of the lineup on and some batches `ahead` of `take`. Packing ends with
+    /// `Cancelled` if `take` returns early.
+    pub fn feed<T>(&self, first_turn: u32, ahead: usize, take: impl FnOnce(Receiver<Batch>) -> T) -> (T, Result<()>) {
+        let (packed, batches) = sync_channel(ahead);
+        thread::scope(|scope| {
+            let packing = scope.spawn(move || self.run(first_turn, packed));
+            (take(batches), packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    fn run(&self, first_turn: u32, out: SyncSender<Batch>) -> Result<()> {
         let mut reader = Reader::new(self.connection, Isolation::Committed)?;
         let mut shelf = self.request.archive.clone().map_or(Shelf::Kafka(&mut reader), Shelf::Archive);
         let mut open = Open {

@@ -5,6 +5,7 @@ mod courier;
 mod lookout;
 mod originals;
 mod pen;
+mod pipeline;
 mod planning;
 mod report;
 mod sending;
@@ -21,7 +22,7 @@ use siding_core::letter::ledger::Signature;
 use siding_core::letter::plan::{Keys, Lineup};
 use siding_kafka::Connection;
 
-pub use self::report::{Failed, Failures, Outcome, Plan, Repair, Target};
+pub use self::report::{Endings, Failed, Failures, Outcome, Plan, Repair, Target};
 use self::sources::Sources;
 use self::targets::Targets;
 use super::{Control, Error, Ledger, Program, Query, Result};
@@ -109,9 +110,7 @@ impl Replay {
         }
         match self.plan.destination {
             Destination::Source | Destination::Topic(_) => sending::through_kafka(self, options, control),
-            Destination::Pipeline => Err(Error::Refused(
-                "no running pipeline takes replay requests; add --to-source to send the letters through Kafka".into(),
-            )),
+            Destination::Pipeline => pipeline::through_ledger(self, options, control),
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use siding_core::Record;
+use siding_core::engine::note::Note;
 use siding_core::letter::plan::{Candidate, Candidates, MOST_LETTERS, Standing};
 use siding_core::letter::{Letter, LetterSet, Payload, Place};
+use siding_core::{Record, envelope};
 use siding_kafka::{Admin, Connection, Isolation, Reader};
 
 use super::originals::{NOT_IN_SOURCE, Originals, Wanted};
@@ -66,6 +67,9 @@ pub(super) fn plan(connection: &Connection, request: Request, control: &Control)
         plan.warnings.push(format!("{} of the records in `{}` are not entries", ledger.unreadable, ledger.name()));
     }
     let targets = gathered.look_up_targets(reader.admin(), &plan)?;
+    if plan.destination == Destination::Pipeline {
+        plan.warnings.extend(super::pipeline::without_owner(reader.admin(), &plan.failed_groups));
+    }
     let mut sources = Sources::default();
     for (name, reach) in gathered.candidates.reaches() {
         plan.warnings.extend(sources.read(&mut reader, &name, &reach, &mut gathered.candidates.keys, control)?);
@@ -78,7 +82,10 @@ pub(super) fn plan(connection: &Connection, request: Request, control: &Control)
 
 /// What the pass over the letters has found.
 struct Gathered<'a> {
+    connection: &'a Connection,
     request: &'a Request,
+    /// Whether each group of a skipped letter is a Siding pipeline.
+    pipelines: HashMap<String, bool>,
     candidates: Candidates,
     originals: Originals<'a>,
     wanted: Vec<(Subject, Wanted)>,
@@ -101,7 +108,9 @@ struct Subject {
 impl<'a> Gathered<'a> {
     fn new(connection: &'a Connection, request: &'a Request, most_letters: u64) -> Self {
         Self {
+            connection,
             request,
+            pipelines: HashMap::new(),
             candidates: Candidates::with_room_for(most_letters),
             originals: Originals::new(connection),
             wanted: Vec::new(),
@@ -144,7 +153,13 @@ impl<'a> Gathered<'a> {
     }
 
     fn add(&mut self, letter: &Letter<'_>) -> Result<()> {
-        let candidate = self.candidates.add(letter, self.may_go_to_pipeline() && letter.is_from_pipeline());
+        // A replay that was killed can leave a repaired copy unresolved. Its letter is still there.
+        if letter.is_sidings_own() && envelope::repair_of(letter.record).is_some() {
+            return Ok(());
+        }
+        let is_for_pipeline =
+            self.may_go_to_pipeline() && (letter.is_from_pipeline() || self.skipped_by_pipeline(letter)?);
+        let candidate = self.candidates.add(letter, is_for_pipeline);
         if let Some(group) =
             letter.group.filter(|group| self.groups.len() < MOST_NAMES && !self.groups.contains(*group))
         {
@@ -161,6 +176,17 @@ impl<'a> Gathered<'a> {
         self.wanted_bytes += wanted.size();
         self.wanted.push((subject(), wanted));
         if self.wanted_bytes < MOST_WANTED_BYTES { Ok(()) } else { self.fetch() }
+    }
+
+    /// `siding skip` writes the same letters for anyone's consumer, so only the group's commits can tell.
+    fn skipped_by_pipeline(&mut self, letter: &Letter<'_>) -> Result<bool> {
+        let Some(group) = letter.group.filter(|_| letter.is_sidings_own()) else { return Ok(false) };
+        if !self.pipelines.contains_key(group) && self.pipelines.len() < MOST_NAMES {
+            let commits = Admin::new(self.connection)?.commits_of(group).unwrap_or_default();
+            let has_notes = commits.iter().any(|commit| Note::decode(&commit.metadata, commit.offset, None).is_some());
+            self.pipelines.insert(group.to_owned(), has_notes);
+        }
+        Ok(self.pipelines.get(group) == Some(&true))
     }
 
     fn fetch(&mut self) -> Result<()> {

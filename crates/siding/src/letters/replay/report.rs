@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use siding_core::letter::{Extents, Place};
 
-use super::Destination;
-use crate::letters::Unjudged;
+use super::{Destination, Options};
+use crate::letters::{Result, Unjudged};
 
 const FAILURES_KEPT: usize = 20;
 
@@ -88,7 +88,7 @@ impl Failures {
     }
 }
 
-/// What a replay did. Only what it sent, and the duplicates of that, are resolved.
+/// What a replay did. Only what it sent through Kafka or had delivered, and the duplicates of that, are resolved.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Outcome {
     pub sent: u64,
@@ -99,17 +99,39 @@ pub struct Outcome {
     pub failed: Failures,
     /// Records that a replay had sent and that became dead letters again while this one ran.
     pub came_back: u64,
+    /// How the letters fared, if they went to a pipeline.
+    #[serde(flatten)]
+    pub endings: Option<Endings>,
     /// Why it did not do all that it was asked to.
     pub stopped: Option<String>,
 }
 
+/// The first three add up to [`Outcome::sent`].
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Endings {
+    pub delivered: u64,
+    /// A step dropped them. They stay unresolved.
+    pub filtered: u64,
+    /// Each stays one unresolved letter, with its new cause.
+    pub failed_again: u64,
+    /// Not run, since an earlier letter of their key is unresolved.
+    pub still_held: u64,
+}
+
 impl Outcome {
     pub fn is_complete(&self) -> bool {
-        self.failed.count == 0 && self.stopped.is_none()
+        let all_ran = self.endings.is_none_or(|endings| endings.failed_again + endings.still_held == 0);
+        all_ran && self.failed.count == 0 && self.stopped.is_none()
     }
 
     /// How many of the selected letters it has dealt with.
     pub fn handled(&self) -> u64 {
-        self.sent + self.skipped + self.taken + self.failed.count
+        self.sent + self.skipped + self.taken + self.failed.count + self.endings.map_or(0, |endings| endings.still_held)
+    }
+
+    pub(super) fn ended(self, result: Result<()>, options: &Options) -> Self {
+        let left = self.skipped > 0 && options.superseded.is_none();
+        let left = left.then(|| "newer records arrived for some keys meanwhile, so their letters were left".into());
+        Self { stopped: result.err().map(|error| error.to_string()).or(left), ..self }
     }
 }

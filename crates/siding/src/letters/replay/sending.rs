@@ -1,7 +1,7 @@
 //! Carrying out a replay through Kafka. One thread packs batches while another checks and sends them.
 
 use std::num::NonZeroU32;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -63,26 +63,15 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         due: Instant::now(),
     };
     let ended = loop {
-        let (packer, first_turn, (packed, batches)) = (&packer, sender.turn, sync_channel(BATCHES_AHEAD));
-        let (sent, packed) = thread::scope(|scope| {
-            let packing = scope.spawn(move || packer.run(first_turn, packed));
-            (sender.run(batches), packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let (sent, packed) = packer.feed(sender.turn, BATCHES_AHEAD, |batches| sender.run(batches));
         match sent {
             Ok(Flow::PackAgain) => {}
             sent => break sent.and(packed),
         }
     };
 
-    let mut outcome = Outcome { came_back: sender.sorter.lookout.returns.came_back, ..sender.sorter.outcome };
-    outcome.stopped = match ended {
-        Err(error) => Some(error.to_string()),
-        Ok(()) if outcome.skipped > 0 && options.superseded.is_none() => {
-            Some("newer records arrived for some keys meanwhile, so their letters were left".into())
-        }
-        Ok(()) => None,
-    };
-    Ok(outcome)
+    let outcome = Outcome { came_back: sender.sorter.lookout.returns.came_back, ..sender.sorter.outcome };
+    Ok(outcome.ended(ended, options))
 }
 
 enum Flow {

@@ -1,8 +1,9 @@
 //! Moves a consumer group past a record, after saving all that the move passes over.
 
+mod live;
 mod vault;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 use std::{slice, thread};
 
@@ -45,6 +46,8 @@ pub struct SkipPlan {
     pub creates_topic: bool,
     /// Set when the group is a Siding pipeline.
     pub note: Option<Note>,
+    /// The offsets of the batch that holds the record, if that cannot be read. Only a running pipeline skips one.
+    pub unreadable: Option<RangeInclusive<Offset>>,
     topic_id: Option<String>,
 }
 
@@ -64,6 +67,11 @@ pub struct Skipped {
 }
 
 impl SkipPlan {
+    /// Whether the group is a running Siding pipeline, which does the skip itself.
+    pub fn is_live(&self) -> bool {
+        self.note.is_some() && self.members.is_some_and(|members| members > 0)
+    }
+
     /// Whether the record at `offset` still lacks an ending.
     pub fn waits(&self, offset: Offset) -> bool {
         let is_open = |note: &Note| offset >= note.frontier || note.open.iter().any(|open| open.offset == offset);
@@ -106,8 +114,12 @@ impl Skip {
             start: held.start,
             end: offset.saturating_add(1),
         };
+        if plan.is_live() && held.contains(offset) {
+            plan.unreadable = live::unreadable_batch(connection, partition, *offset, held.end)?;
+        }
         let found = held.contains(offset).then(|| Searcher::new(connection).find(&[wanted], Duration::ZERO));
         match found.and_then(|mut found| found.pop_first()) {
+            _ if plan.unreadable.is_some() => plan.diagnosis = Some("its batch is damaged, and cannot be read".into()),
             Some((_, Found::Records { suspect, .. })) => plan.diagnosis = suspect.odd.then_some(suspect.diagnosis),
             Some((_, Found::Unreadable(why))) => return Err(Error::Failed(why)),
             Some((_, Found::Nothing { .. })) => {
@@ -128,6 +140,12 @@ impl Skip {
                  choose another --to-topic"
             ))),
             Err(crate::letters::Error::Kafka(error)) if error.kind() == ErrorKind::UnknownTopic => {
+                if plan.is_live() {
+                    return Err(Error::Failed(format!(
+                        "`{group}` is a running pipeline, which saves what it skips in its dead-letter topic, and \
+                         `{to_topic}` does not exist; name that topic with --to-topic, or create it"
+                    )));
+                }
                 Ok(SkipPlan { creates_topic: true, ..plan })
             }
             described => Ok(described.map(|_| plan)?),
@@ -155,6 +173,7 @@ impl Skip {
             diagnosis: None,
             creates_topic: false,
             note: commit.and_then(|commit| Note::decode(&commit.metadata, commit.offset, topic_id.as_deref())),
+            unreadable: None,
             topic_id,
         };
         Ok((plan, held))
@@ -168,6 +187,9 @@ impl Skip {
         signature: &Signature,
         mut keep_waiting: impl FnMut() -> bool,
     ) -> Result<Skipped, Error> {
+        if plan.is_live() {
+            return self.ask_pipeline(connection, plan, signature, keep_waiting);
+        }
         let admin = Admin::new(connection)?;
         let mut vault: Option<Vault> = None;
         loop {

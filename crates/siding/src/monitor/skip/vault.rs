@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::slice;
 
-use siding_core::envelope::Envelope;
+use siding_core::envelope::{BYSTANDER_DETAIL, Envelope};
 use siding_core::letter::ledger::{Action, Signature};
 use siding_core::letter::{CauseId, Parser, Place};
 use siding_core::{Offset, Reason, Record, TopicPartition};
@@ -14,7 +14,7 @@ use super::{Error, Skip, SkipPlan, Skipped};
 use crate::letters::{Ledger, LetterTopic, now_ms, when_there_is_room};
 use crate::runtime::provision::create_dead_letter_topic;
 
-const BYSTANDER: &str = "a bystander: it lay between the commit and a record that was skipped";
+pub(super) const NO_DIAGNOSIS: &str = "someone chose to skip it";
 /// How many other letters may have followed those of an earlier try for them still to be found.
 const LOOK_BACK: Offset = 10_000;
 const EARLIER_TRY_MS: i64 = 24 * 3600 * 1000;
@@ -48,7 +48,7 @@ impl Vault {
 
     pub fn save(&mut self, skip: &Skip, plan: &SkipPlan, diagnosis: Option<&str>) -> Result<(), Error> {
         let earlier = self.earlier_letters(skip, plan.first)?;
-        let detail = diagnosis.unwrap_or("someone chose to skip it");
+        let detail = diagnosis.unwrap_or(NO_DIAGNOSIS);
         let (mut reports, mut failure, mut reached) = (Vec::new(), None, false);
         let Self { reader, producer, partition, saved, .. } = self;
         let scanned = reader.scan(&[(skip.partition.clone(), plan.first..skip.offset + 1)], |source, record| {
@@ -57,7 +57,7 @@ impl Vault {
             }
             reached = record.offset == skip.offset;
             let (detail, cause) =
-                if reached { (detail, &mut saved.cause) } else { (BYSTANDER, &mut saved.bystander_cause) };
+                if reached { (detail, &mut saved.cause) } else { (BYSTANDER_DETAIL, &mut saved.bystander_cause) };
             let envelope = Envelope { reason: Reason::Skipped, detail, source, group: &skip.group, attempts: 0 };
             let letter = envelope.seal(&record, now_ms());
             cause.get_or_insert_with(|| cause_of(&letter));
@@ -117,7 +117,14 @@ impl Vault {
 
     pub fn record(&mut self, skip: &Skip, first: Offset, signature: &Signature) -> crate::letters::Result<()> {
         let (group, topic) = (skip.group.clone(), skip.partition.topic.to_string());
-        let action = Action::Skipped { group, topic, partition: skip.partition.partition, first, last: skip.offset };
+        let action = Action::Skipped {
+            group,
+            topic,
+            partition: skip.partition.partition,
+            first,
+            last: skip.offset,
+            unreadable: None,
+        };
         self.ledger.create(self.reader.admin())?;
         self.ledger.append(&mut self.producer, &self.ledger.entries(&action, &self.saved.letters, signature))
     }
