@@ -60,3 +60,8 @@ pub use runtime::{Error, Report, shutdown_signal};
 pub use siding_core::engine::{IfUnavailable, Order, Retry};
 pub use siding_core::{Failure, Fault, Header, Reason, Record, TopicPartition};
 pub use siding_kafka::Connection;
+
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -1,12 +1,13 @@
 //! What a ledger asks of one running pipeline.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::ledger::{Action, Entry, Signature, SkipRequest};
 use super::{LetterSet, Place};
 
 /// A skip whose command was killed must not wait for an offset reset to bring its record round again.
-const SKIP_LIFE_MS: i64 = 10 * 60 * 1000;
+pub const SKIP_LIFE: Duration = Duration::from_secs(10 * 60);
 /// More than an owner starts at once.
 const MOST_STARTS: usize = 100_000;
 
@@ -69,7 +70,8 @@ impl Requests {
     }
 
     pub fn skips(&self, now_ms: i64) -> impl Iterator<Item = (&Signature, &SkipRequest)> {
-        let fresh = self.skips.iter().filter(move |(entry, _)| now_ms.saturating_sub(entry.at) < SKIP_LIFE_MS);
+        let fresh =
+            self.skips.iter().filter(move |(entry, _)| now_ms.saturating_sub(entry.at) < SKIP_LIFE.as_millis() as i64);
         fresh.map(|(entry, skip)| (&entry.signature, skip))
     }
 }

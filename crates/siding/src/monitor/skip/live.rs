@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use siding_core::letter::ledger::{Action, Signature, SkipRequest};
+use siding_core::letter::requests::SKIP_LIFE;
 use siding_core::letter::{LetterSet, Parser};
 use siding_core::{Offset, Reason, TopicPartition};
 use siding_kafka::{Connection, ErrorKind, Isolation, Producer, ProducerOptions, Reader};
@@ -52,7 +53,7 @@ impl Skip {
             if !now.waits(last) {
                 break now.committed.unwrap_or(now.first);
             }
-            if asked.elapsed() > PATIENCE && !keep_waiting() {
+            if asked.elapsed() > SKIP_LIFE || (asked.elapsed() > PATIENCE && !keep_waiting()) {
                 record(&Action::Withdrawn, &LetterSet::default())?;
                 return Err(Error::Failed(format!(
                     "the pipeline `{group}` has not moved past the record. Check that `{}` is its dead-letter topic \
