@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from checker import replays, scenarios
 from checker.history import Contract
 from checker.pipeline import CLASSIC, KIP_848, SESSION_SECONDS
-from checker.scenarios import SCENARIOS
-from checker.script import HARMLESS, Fate
+from checker.script import ALL_FATES, HARMLESS, Fate
 from checker.verdict import Violation
 from checker.world import World
 from harness.kafka import Cluster
@@ -25,6 +25,7 @@ PIPELINES = [
     (Contract("http-by-partition", "http", "partition"), KIP_848),
     (Contract("kafka-copy", "kafka", "partition"), CLASSIC),
 ]
+SCENARIOS = scenarios.SCENARIOS | replays.SCENARIOS
 BROKER_SETTINGS = [
     "broker.session.timeout.ms=5000",
     f"group.consumer.session.timeout.ms={SESSION_SECONDS * 1000}",
@@ -46,7 +47,6 @@ def describe(violations: Sequence[tuple[str, Violation]]) -> str:
 def catch_planted_bug(world: World) -> None:
     """A checker that finds nothing proves nothing, until it has found something."""
     world.say("== a consumer that commits early")
-    world.traffic.fates = {Fate.SLOW: 1}
     world.let_run(1, 1)
     world.traffic.stop()
     contract = Contract("planted", "http", "partition")
@@ -65,14 +65,8 @@ def expect_no_violation(world: World) -> None:
         raise Failure(describe(found))
 
 
-def check_siding(world: World, siding: Path, scenarios: Iterable[str]) -> None:
-    for contract, properties in PIPELINES:
-        pipeline = world.add(contract, properties, lambda file: [siding, "run", file])
-        pipeline.join()
-        pipeline.join()
-    world.watch(siding)
-    world.wait_for_balance()
-    for name in scenarios:
+def play(world: World, names: Iterable[str]) -> None:
+    for name in names:
         world.say(f"== {name}")
         SCENARIOS[name](world)
         world.settle()
@@ -114,17 +108,32 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def check(args: argparse.Namespace, cluster: Cluster, logs: Path) -> None:
+    if not args.only:
+        with World("planted", args.siding, cluster, logs, args.seed, {Fate.SLOW: 1}) as world:
+            catch_planted_bug(world)
+    faults, ways_back = (
+        [name for name in args.only or SCENARIOS if name in part.SCENARIOS] for part in (scenarios, replays)
+    )
+    soak = args.soak / (bool(faults) + bool(ways_back))
+    if faults:
+        with World("faults", args.siding, cluster, logs, args.seed, ALL_FATES) as world:
+            world.run_siding(PIPELINES)
+            world.watch()
+            play(world, schedule(faults, args.seed, soak))
+    if ways_back:
+        with World("replays", args.siding, cluster, logs, args.seed, HARMLESS) as world:
+            world.run_siding(replays.PIPELINES)
+            play(world, schedule(ways_back, args.seed, soak))
+
+
 def main() -> int:
     args = arguments()
     print(f"seed {args.seed}", flush=True)
     logs = Path(tempfile.mkdtemp(prefix="siding-checker-"))
     try:
         with Cluster(logs, nodes=3, options=BROKER_SETTINGS) as cluster:
-            if not args.only:
-                with World("planted", cluster, logs, args.seed) as world:
-                    catch_planted_bug(world)
-            with World("siding", cluster, logs, args.seed) as world:
-                check_siding(world, args.siding, schedule(args.only or list(SCENARIOS), args.seed, args.soak))
+            check(args, cluster, logs)
     except Failure as failure:
         print(f"FAILED with --seed {args.seed}; logs are in {logs}\n{failure}")
         return 1

@@ -44,6 +44,7 @@ class Contract:
     name: str
     sink: str
     order: str
+    hold_key: bool = False
 
     def ending(self, fate: Fate) -> str:
         """DELIVERED, FILTERED, or the reason of a dead letter."""
@@ -64,6 +65,10 @@ class History:
     commits: list[Commit] = field(default_factory=list)
     undisturbed: list[range] = field(default_factory=list)
     """The ids of records that met nothing worse than a clean handover."""
+    mended: set[bytes] = field(default_factory=set)
+    """The values of rejected records that the service has come to accept."""
+    lethal: set[bytes] = field(default_factory=set)
+    """Those that have killed a process that sent them."""
 
     def has_committed(self, record: Sent) -> bool:
         return bool(self.commits) and self.commits[-1].offsets[record.partition] > record.offset

@@ -4,6 +4,7 @@ import json
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -39,10 +40,10 @@ class Pipeline:
         logs: Path,
     ) -> None:
         self.contract, self.history = contract, History(contract, source)
-        self._cluster, self._logs = cluster, logs / contract.name
+        self._cluster, self._service, self._logs = cluster, service, logs / contract.name
         self.letters = Tail(cluster, f"{contract.name}.dlq", self.history.letters)
         self.tails = [self.letters]
-        sink: dict[str, Any] = {"http": {"url": service.url_for(self.history)}}
+        sink: dict[str, Any] = {"http": {"url": service.url_for(self.history), "headers": {"sender": "${SENDER}"}}}
         if contract.sink == "kafka":
             self.tails.append(Tail(cluster, f"{contract.name}.out", self.history.deliveries))
             sink = {"kafka": {"topic": self.tails[-1].topic}}
@@ -54,7 +55,7 @@ class Pipeline:
             "sink": sink,
             # Short waits fit more faults into a run.
             "retry": {"backoff": {"initial": "50ms", "max": "2s"}, "blame_after": "1m"},
-            "dead_letter": {"create": False, "timeout": "5s"},
+            "dead_letter": {"create": False, "timeout": "5s", "hold_key": contract.hold_key},
         }
         self._logs.mkdir()
         (self._logs / "pipeline.yaml").write_text(json.dumps(file, indent=2))
@@ -74,7 +75,19 @@ class Pipeline:
                 commits.append(Commit(time.time(), offsets))
 
     def join(self) -> None:
-        self.members.append(Process(self._command, self._logs))
+        name = uuid.uuid4().hex
+        self.members.append(Process(self._command, self._logs, env={"SENDER": name}))
+        self._service.senders[name] = self.members[-1]
+
+    def supervise(self) -> None:
+        """Replaces the members that a record has killed. No other may end."""
+        for member in list(self.members):
+            if member.has_ended() and member in self._service.victims:
+                member.close()
+                self.members.remove(member)
+                self.join()
+            elif member not in self._service.victims:
+                member.expect_running()
 
     def kill(self, member: Process) -> None:
         member.expect_running()

@@ -21,13 +21,14 @@ class Fate(Enum):
     BROKEN = "broken"
     INVALID = "invalid"
     REJECTED = "rejected"
-    """The service answers 422."""
+    """The service answers 422, until it is mended."""
     POISON = "poison"
     """The service answers 500 every time."""
 
 
 HARMLESS = {Fate.PLAIN: 870, Fate.SLOW: 30, Fate.FLAKY: 20, Fate.FILTERED: 30}
 ALL_FATES = {**HARMLESS, Fate.BROKEN: 15, Fate.INVALID: 15, Fate.REJECTED: 15, Fate.POISON: 5}
+MENDABLE = {**HARMLESS, Fate.REJECTED: 20}
 STEP_REASONS = {Fate.BROKEN: "DeserializationError", Fate.INVALID: "ValidationError"}
 SERVICE_REASONS = {Fate.REJECTED: "Rejected", Fate.POISON: "Undeliverable"}
 

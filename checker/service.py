@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from checker.history import History, Seen
 from checker.script import Fate
-from harness.process import free_port
+from harness.process import Process, free_port
 
 HANG_UP = 0
 SLOW_SECONDS = 0.3
@@ -22,6 +22,12 @@ class Service:
         self.port = free_port()
         self.outage_status: int | None = None
         """While set, the answer to everything."""
+        self.is_mended = False
+        """Whether it accepts what it used to reject."""
+        self.lethal: set[bytes] = set()
+        self.senders: dict[str, Process] = {}
+        """By the name that each gives in its requests. One that sends a lethal record is killed."""
+        self.victims: list[Process] = []
         self._histories: dict[str, History] = {}
         self._tries: Counter[tuple[str, bytes]] = Counter()
         self._lock = threading.Lock()
@@ -51,11 +57,19 @@ class Service:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
-    def answer(self, path: str, body: bytes, connection: socket.socket) -> int:
+    def answer(self, path: str, sender: str, body: bytes, connection: socket.socket) -> int:
         history, fate = self._histories[path], _fate_of(body)
         history.requests.append(Seen(time.time(), body))
         if status := self.outage_status:
             return status
+        if body in self.lethal:
+            history.lethal.add(body)
+            self._kill(sender)
+            return HANG_UP
+        if fate is Fate.REJECTED and self.is_mended:
+            # Slowly, so that a kill can land in the middle of a replay.
+            history.mended.add(body)
+            fate = Fate.SLOW
         if fate is Fate.SLOW:
             time.sleep(SLOW_SECONDS)
             if _is_closed(connection):
@@ -67,6 +81,11 @@ class Service:
             if status == 200:
                 history.deliveries.append(Seen(time.time(), body))
         return status
+
+    def _kill(self, sender: str) -> None:
+        if process := self.senders.pop(sender, None):
+            self.victims.append(process)
+            process.child.kill()
 
 
 def _fate_of(body: bytes) -> Fate:
@@ -106,8 +125,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         length = int(self.headers["content-length"])
         body = self.rfile.read(length)
+        sender = self.headers["sender"]
         # A sender that is killed can leave half a request.
-        status = self.server.service.answer(self.path, body, self.connection) if len(body) == length else HANG_UP
+        status = (
+            self.server.service.answer(self.path, sender, body, self.connection) if len(body) == length else HANG_UP
+        )
         if status == HANG_UP:
             self.close_connection = True
         else:

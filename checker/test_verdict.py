@@ -25,6 +25,7 @@ RIGHT = History(
     letters=[letter(2, "Rejected")],
     commits=[Commit(1.5, [1]), Commit(4, [4])],
 )
+HOLDING = replace(RIGHT.contract, hold_key=True)
 
 
 class Rules(unittest.TestCase):
@@ -58,6 +59,23 @@ class Rules(unittest.TestCase):
 
     def test_first_deliveries_keep_their_order(self) -> None:
         self.expect(replace(RIGHT, deliveries=[SECOND, FIRST]), "order")
+
+    def test_only_a_held_key_keeps_its_order_across_a_replay(self) -> None:
+        self.expect(replace(RIGHT, deliveries=[FIRST, SECOND, Seen(5, b"2")]), "wrong ending")
+        late = replace(RIGHT, deliveries=[FIRST, Seen(2, b"2"), SECOND], mended={b"2"})
+        self.expect(late)
+        self.expect(replace(late, contract=HOLDING), "order")
+
+    def test_a_record_is_held_only_behind_a_letter_of_its_key(self) -> None:
+        behind, ahead = (replace(RIGHT, letters=[*RIGHT.letters, letter(id, "HeldBehind")]) for id in (3, 1))
+        self.expect(replace(behind, contract=HOLDING))
+        self.expect(behind, "wrong ending")
+        self.expect(replace(ahead, contract=HOLDING), "wrong ending")
+
+    def test_only_a_record_that_kills_is_a_crash(self) -> None:
+        crashed = replace(RIGHT, letters=[letter(2, "Crash")])
+        self.expect(crashed, "wrong ending")
+        self.expect(replace(crashed, lethal={b"2"}))
 
     def test_a_clean_handover_repeats_nothing(self) -> None:
         self.expect(replace(RIGHT, deliveries=[FIRST, SECOND, FIRST], undisturbed=[range(4)]), "repeat")

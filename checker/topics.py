@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from checker.history import Seen, Sent
-from checker.script import ALL_FATES, Draft, Headers, Script
+from checker.script import Draft, Fate, Headers, Script
 from harness.kafka import Cluster
 from harness.process import Failure, eventually
 
@@ -26,9 +26,9 @@ def unless_unavailable(ask: Callable[[], T]) -> T | None:
 
 
 class Traffic:
-    def __init__(self, cluster: Cluster, topic: str, seed: int) -> None:
+    def __init__(self, cluster: Cluster, topic: str, seed: int, fates: dict[Fate, int]) -> None:
         cluster.create_topic(topic, PARTITIONS)
-        self.topic, self.fates = topic, ALL_FATES
+        self.topic, self.fates = topic, fates
         self._script, self._sent = Script(seed), list[Sent]()
         self._errors: list[KafkaError] = []
         self._lock, self._stopping = threading.Lock(), threading.Event()
@@ -87,6 +87,14 @@ class Tail:
         self.catch_up()
         self.close()
         self._cluster.delete_topic(self.topic)
+
+    def positions(self) -> list[int]:
+        return list(self._next)
+
+    def expire_below(self, positions: list[int]) -> None:
+        ends = [TopicPartition(self.topic, index, offset) for index, offset in enumerate(positions)]
+        for deleted in self._cluster.admin.delete_records(ends).values():
+            deleted.result()
 
     def close(self) -> None:
         if self._consumer:

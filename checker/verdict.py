@@ -29,6 +29,8 @@ class _Case:
         self.by_value = {record.draft.value: record for record in sent}
         self.deliveries, self.letters = self._matched(history.deliveries), self._matched(history.letters)
         self.must_end = [record for record in sent if self.contract.ending(record.draft.fate) != FILTERED]
+        rejected = (record for record in reversed(sent) if record.draft.fate is Fate.REJECTED)
+        self.first_rejected = {record.draft.key: record.offset for record in rejected}
         self.ended_at: dict[Sent, float] = {}
         for record, seen in self.deliveries + self.letters:
             self.ended_at[record] = min(seen.time, self.ended_at.get(record, math.inf))
@@ -61,12 +63,13 @@ class _Case:
 
     def wrong_endings(self) -> Iterator[Violation]:
         for record, _ in self.deliveries:
-            if (ending := self.contract.ending(record.draft.fate)) != DELIVERED:
+            ending = self.contract.ending(record.draft.fate)
+            if ending != DELIVERED and record.draft.value not in self.history.mended:
                 yield Violation("wrong ending", f"{record} was delivered, and should be {ending}")
         for record, letter in self.letters:
             headers = dict(letter.headers or ())
             reason = (headers.get("dlq.reason") or b"").decode()
-            if (ending := self.contract.ending(record.draft.fate)) != reason:
+            if (ending := self.contract.ending(record.draft.fate)) != reason and not self._excuses(record, reason):
                 detail = headers.get("dlq.detail")
                 yield Violation(
                     "wrong ending", f"{record} became a {reason} letter ({detail!r}), and should be {ending}"
@@ -74,6 +77,11 @@ class _Case:
         for record, _ in self._matched(self.history.requests):
             if record.draft.fate in (Fate.FILTERED, *STEP_REASONS):
                 yield Violation("wrong ending", f"{record} got past the steps")
+
+    def _excuses(self, record: Sent, reason: str) -> bool:
+        if reason == "HeldBehind":
+            return self.contract.hold_key and self.first_rejected.get(record.draft.key, math.inf) < record.offset
+        return reason == "Crash" and record.draft.value in self.history.lethal
 
     def loss(self) -> Iterator[Violation]:
         for record in self.must_end:
@@ -100,6 +108,9 @@ class _Case:
             return
         latest: dict[bytes | int, Sent] = {}
         for record in dict.fromkeys(record for record, _ in self.deliveries):
+            # A replay comes late by its nature, unless its key was held.
+            if record.draft.value in self.history.mended and not self.contract.hold_key:
+                continue
             lane = record.draft.key if self.contract.order == "key" else record.partition
             if (before := latest.get(lane)) and before.offset > record.offset:
                 yield Violation("order", f"{record} was first delivered after {before}")

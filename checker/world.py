@@ -4,13 +4,14 @@ import json
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from checker.history import DELIVERED, Contract, History, Sent
 from checker.pipeline import Pipeline, Program
+from checker.script import Fate
 from checker.service import Service
 from checker.topics import Traffic
 from checker.verdict import Violation, judge
@@ -21,11 +22,15 @@ RECOVERY_SECONDS = 120
 
 
 class World:
-    def __init__(self, name: str, cluster: Cluster, logs: Path, seed: int) -> None:
-        self.cluster, self.rng, self._logs = cluster, random.Random(seed), logs
+    def __init__(
+        self, name: str, siding: Path, cluster: Cluster, logs: Path, seed: int, fates: dict[Fate, int]
+    ) -> None:
+        self.siding, self.cluster, self.rng, self._logs = siding, cluster, random.Random(seed), logs
         self.service = Service()
-        self.traffic = Traffic(cluster, f"{name}.source", seed)
+        self.traffic = Traffic(cluster, f"{name}.source", seed, fates)
         self.pipelines: list[Pipeline] = []
+        self.expired: set[bytes] = set()
+        """The values of letters that were deleted unresolved."""
         self._watchers: list[Process] = []
 
     def __enter__(self) -> Self:
@@ -39,16 +44,27 @@ class World:
             watcher.close()
         self.service.stop()
 
-    def watch(self, siding: Path) -> None:
+    def watch(self) -> None:
         """Runs `siding watch`, which must live through every fault."""
         file = self._logs / "watch.yaml"
         file.write_text(json.dumps({"kafka": {"brokers": self.cluster.brokers}, "alerts": {"interval": "1s"}}))
-        self._watchers.append(Process([siding, "watch", file, "--listen", f"127.0.0.1:{free_port()}"], self._logs))
+        self._watchers.append(self.command("watch", file, "--listen", f"127.0.0.1:{free_port()}"))
+
+    def command(self, *words: str | Path) -> Process:
+        return Process([self.siding, *words], self._logs, env={"SIDING_BROKERS": self.cluster.brokers})
 
     def add(self, contract: Contract, properties: Mapping[str, str], program: Program) -> Pipeline:
         source = self.traffic.topic
         self.pipelines.append(Pipeline(contract, properties, program, self.cluster, self.service, source, self._logs))
         return self.pipelines[-1]
+
+    def run_siding(self, pipelines: Iterable[tuple[Contract, Mapping[str, str]]]) -> None:
+        """With two processes for each."""
+        for contract, properties in pipelines:
+            pipeline = self.add(contract, properties, lambda file: [self.siding, "run", file])
+            pipeline.join()
+            pipeline.join()
+        self.wait_for_balance()
 
     def say(self, text: str) -> None:
         """With the time as Siding's logs give it, to lay the two side by side."""
@@ -59,8 +75,7 @@ class World:
         for watcher in self._watchers:
             watcher.expect_running()
         for pipeline in self.pipelines:
-            for member in pipeline.members:
-                member.expect_running()
+            pipeline.supervise()
             for tail in pipeline.tails:
                 tail.poll()
 

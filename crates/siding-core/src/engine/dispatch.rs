@@ -8,10 +8,14 @@ use super::jobs::Run;
 use super::lanes::{LaneKey, SOLE_LANE};
 use super::partition::{Partition, Phase};
 use super::{Assignment, Capacity, Engine, Order, Ticket};
-use crate::{Failure, Reason, Record, TopicPartition};
+use crate::{Failure, Fault, Reason, Record, TopicPartition};
 
 /// How soon a record looks again for something that is only moments away.
 pub(super) const MOMENT: Duration = Duration::from_millis(5);
+
+/// Retries go first, so that a bad record soon leaves. After this many a new record gets a turn, or they could keep
+/// the sink to themselves, with no evidence ever coming.
+const RUN_OF_RETRIES: u32 = 32;
 
 /// What the sink has.
 #[derive(Default)]
@@ -21,7 +25,8 @@ pub(super) struct Flight {
     pub bytes: usize,
     /// After records have failed together: how many may be in flight. It starts at one and grows with each success.
     pub window: Option<usize>,
-    last_was_retry: bool,
+    /// Since the last first try. One that only waits out an outage counts as a whole run.
+    retries_in_a_row: u32,
 }
 
 impl Engine {
@@ -34,8 +39,7 @@ impl Engine {
             return Some(ticket);
         }
         while self.suspect.is_none() && self.sink_has_room(now) {
-            // Retries take turns with new records, or a few slow ones could keep the sink to themselves.
-            let fresh = if self.flight.last_was_retry { self.admit_in_turn(now) } else { None };
+            let fresh = if self.flight.retries_in_a_row >= RUN_OF_RETRIES { self.admit_in_turn(now) } else { None };
             let ticket = fresh.or_else(|| self.take_ready(None, now)).or_else(|| self.admit_in_turn(now))?;
             if self.divert(ticket, now) {
                 continue;
@@ -242,7 +246,11 @@ impl Engine {
             lane.call = call;
         }
         self.flight.calls += usize::from(joining.is_none());
-        self.flight.last_was_retry = job.trial.is_some();
+        self.flight.retries_in_a_row = match &job.trial {
+            None => 0,
+            Some(trial) if trial.last.fault() == Fault::Unclear => self.flight.retries_in_a_row.saturating_add(1),
+            Some(_) => RUN_OF_RETRIES,
+        };
         self.flight.records += 1;
         self.flight.bytes += job.weight;
     }

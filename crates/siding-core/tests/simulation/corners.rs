@@ -49,15 +49,20 @@ fn a_held_keys_letter_waits_for_the_record_before_it_that_the_last_owner_left() 
 }
 
 #[test]
-fn retries_of_a_dead_shard_leave_room_for_other_partitions() {
-    let mut plan = Plan::plain(Order::None, 2, 100, |_| Fate::Good);
-    plan.settings.capacity = Capacity::Calls(1);
-    plan.settings.retry.max_backoff = plan.settings.retry.initial_backoff;
-    let mut cluster = Cluster::loaded(plan);
-    cluster.world.weather.shard = Some((0, Fault::Unreachable));
-    cluster.run_until("the other partition", MINUTE, |cluster| {
-        Some((1, 99)).filter(|&id| !cluster.world.model[id].delivered)
-    });
+fn retries_that_could_fill_the_sink_leave_room_for_other_partitions() {
+    for fate in [Fate::Always500, Fate::Always504] {
+        let mut plan =
+            Plan::plain(Order::None, 2, 100, |(partition, _)| if partition == 0 { fate } else { Fate::Good });
+        plan.settings.capacity = Capacity::Calls(1);
+        plan.settings.retry.max_backoff = plan.settings.retry.initial_backoff;
+        let mut cluster = Cluster::loaded(plan);
+        cluster.world.logs[1].stored.end = 0;
+        cluster.run_for(Duration::from_secs(5));
+        cluster.produce(usize::MAX, 0);
+        cluster.run_until("the other partition", MINUTE, |cluster| {
+            Some((1, 9)).filter(|&id| !cluster.world.model[id].delivered)
+        });
+    }
 }
 
 #[test]
