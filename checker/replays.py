@@ -78,15 +78,14 @@ def expect_all_delivered(world: World) -> None:
 def replay_under_faults(world: World) -> None:
     """Keys stay held through a kill. The request meets a rebalance, and its letters another kill."""
     with member_killed(world):
-        rejected = {record.draft.value for record in reject_some(world, 4)}
-    world.say("a member joins each group")
+        reject_some(world, 4)
+    world.say("a member joins each group, and the first to run a letter is killed")
+    world.service.ambushed = {pipeline.contract.name for pipeline in world.pipelines}
     with replay(world):
         for pipeline in world.pipelines:
             pipeline.join()
-        world.wait("a replayed letter", lambda pipeline: pipeline.history.mended.isdisjoint(rejected))
-        world.say("kill -9 of a member of each group")
-        for pipeline in world.pipelines:
-            pipeline.kill(world.rng.choice(pipeline.members[:-1]))
+    for pipeline in world.pipelines:
+        pipeline.leave(world.rng.choice(pipeline.members))
     expect_all_delivered(world)
 
 

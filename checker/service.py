@@ -25,8 +25,11 @@ class Service:
         self.is_mended = False
         """Whether it accepts what it used to reject."""
         self.lethal: set[bytes] = set()
+        """Values that kill whoever sends them."""
+        self.ambushed: set[str] = set()
+        """Pipelines whose next replayed letter kills its sender."""
         self.senders: dict[str, Process] = {}
-        """By the name that each gives in its requests. One that sends a lethal record is killed."""
+        """By the name that each gives in its requests."""
         self.victims: list[Process] = []
         self._histories: dict[str, History] = {}
         self._tries: Counter[tuple[str, bytes]] = Counter()
@@ -67,7 +70,10 @@ class Service:
             self._kill(sender)
             return HANG_UP
         if fate is Fate.REJECTED and self.is_mended:
-            # Slowly, so that a kill can land in the middle of a replay.
+            if history.contract.name in self.ambushed:
+                self.ambushed.discard(history.contract.name)
+                self._kill(sender)
+                return HANG_UP
             history.mended.add(body)
             fate = Fate.SLOW
         if fate is Fate.SLOW:
