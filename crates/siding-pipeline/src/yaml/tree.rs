@@ -60,7 +60,10 @@ pub(super) fn parse(text: &str, variables: &mut Variables<'_>) -> Result<Node, P
     let mut events = Vec::new();
     for event in Parser::new_from_str(&disguised) {
         let (event, span) = event.map_err(|error| {
-            let hint = "check the indentation, and put quotes around a value that holds `: `, `#`, `{` or `[`";
+            let hint = match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(at) => &format!("line {} has a no-break space, which is not a space to YAML", at + 1),
+                None => "check the indentation, and put quotes around a value that holds `: `, `#`, `{` or `[`",
+            };
             Problem::at(error.marker().into(), format!("invalid YAML: {}; {hint}", error.info()))
         })?;
         if event.is_node() || matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use siding_core::diagnosis::is_json;
 use siding_core::{Header, Record};
 use siding_pipeline::check::{Fate, Sampler};
 use siding_pipeline::{Definition, yaml};
@@ -30,6 +31,12 @@ pub struct Args {
 
 pub fn show(path: &Path, args: &Args, definition: &Definition, as_json: bool) -> anyhow::Result<Status> {
     let text = yaml::read_text(path).map_err(usage)?;
+    if text.trim().contains('\n') && is_json(text.as_bytes()) {
+        let name = path.display();
+        return Err(usage(format!(
+            "{name} is one JSON value over several lines; write one on each line, as `jq -c` does"
+        )));
+    }
     let headers =
         args.header.iter().map(|header| header.split_once('=').map(|(name, value)| Header::text(name, value)));
     let headers: Vec<_> = headers.collect::<Option<_>>().ok_or_else(|| usage("--header takes NAME=VALUE"))?;

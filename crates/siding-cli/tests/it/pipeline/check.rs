@@ -70,6 +70,7 @@ fn samples_show_their_fate_and_request_offline_however_the_file_was_saved() {
     assert_eq!(samples[0]["request"]["body"], r#"{"loan_id":1,"status":"paid","bills":[{"cents":12500}]}"#);
     assert_eq!(samples[2]["detail"], ".bills[0].cents: expected an integer, found a string");
     assert_eq!(show(&format!("\u{feff}{}\r\n", clean.replace('\n', "\r\n"))).json(), report);
+    show("{\n  \"loan_id\": 1\n}").expect_status(2).expect_stderr("over several lines");
 }
 
 #[test]

@@ -56,9 +56,17 @@ impl Template {
         out.extend_from_slice(self.start.as_bytes());
         for (program, after) in &self.holes {
             let written = program.text(json, variables, |text| write(&mut out, text));
-            written.map_err(|error| jq_failure(error, format_args!("{{{{ {} }}}} in {place}", program.code())))?;
+            written.map_err(|error| {
+                jq_failure(error, format_args!("{{{{ {} }}}} in {place}", without_strings(program)))
+            })?;
             out.extend_from_slice(after.as_bytes());
         }
         Ok(out)
     }
+}
+
+/// A program as far as its first string, where a variable may have put a secret.
+#[cold]
+fn without_strings(program: &Program) -> String {
+    program.code().split_once('"').map_or_else(|| program.code().to_owned(), |(start, _)| format!("{start}..."))
 }
