@@ -96,6 +96,6 @@ pub struct Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { backlog: 24 << 20, lanes: 24 << 20, owed: 8 << 20 }
+        Self { backlog: 16 << 20, lanes: 16 << 20, owed: 8 << 20 }
     }
 }

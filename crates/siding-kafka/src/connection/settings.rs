@@ -57,6 +57,9 @@ const MEMBER_TUNING: Pairs = &[
     ("fetch.wait.max.ms", "50"),
     ("fetch.queue.backoff.ms", "5"),
     ("max.partition.fetch.bytes", "262144"),
+    // The engine keeps a backlog of its own, and both fill at once when a pipeline starts behind.
+    ("queued.min.messages", "10000"),
+    ("fetch.max.bytes", "2000000"),
     ("group.protocol", "classic"),
     // A killed member's partitions stand still for this long.
     ("session.timeout.ms", "10000"),
