@@ -9,8 +9,9 @@ use siding_core::engine::{IfUnavailable, Order, Retry};
 use siding_core::envelope::ledger_topic;
 use siding_kafka::Connection;
 
+use crate::Error;
 use crate::monitor::Alerts;
-use crate::runtime::{self, Error, Report, Until};
+use crate::runtime::{self, Report, Until};
 use crate::sink::{CallLimits, Sink, Steps};
 
 /// Where a group with no committed offset begins.

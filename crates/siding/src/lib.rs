@@ -45,6 +45,7 @@
 //! - [`letters`] reads, replays and discards dead letters, and [`monitor`] raises the alerts.
 
 mod builder;
+mod error;
 mod handler;
 pub mod letters;
 pub mod monitor;
@@ -55,8 +56,9 @@ pub mod testing;
 
 pub use builder::{Builder, Conflict, DeadLetters, Pipeline, Start};
 pub use bytes::Bytes;
+pub use error::Error;
 pub use handler::{Blame, Message};
-pub use runtime::{Error, Report, shutdown_signal};
+pub use runtime::{Report, shutdown_signal};
 pub use siding_core::engine::{IfUnavailable, Order, Retry};
 pub use siding_core::{Failure, Fault, Header, Reason, Record, TopicPartition};
 pub use siding_kafka::Connection;

@@ -82,8 +82,8 @@ pub(super) fn conclude(has_findings: bool, unseen: &[Unseen]) -> Status {
 }
 
 /// The error with its exit status.
-pub(super) fn failure(error: monitor::Error) -> anyhow::Error {
-    if matches!(error, monitor::Error::Settings(_)) { usage(error) } else { error.into() }
+pub(super) fn failure(error: siding::Error) -> anyhow::Error {
+    if matches!(error, siding::Error::Settings(_)) { usage(error) } else { error.into() }
 }
 
 fn stalls(group: &GroupReport) -> impl Iterator<Item = (&PartitionReport, &Stall)> {

@@ -39,7 +39,9 @@ pub use siding_core::health::{Alerts, Notify};
 pub use skip::{Skip, SkipPlan, Skipped};
 pub use tail::WatchedTopic;
 
+use crate::Error;
 use board::Board;
+pub(crate) use board::lock;
 use metrics::Metrics;
 use notify::Outbox;
 use topics::Guarded;
@@ -48,26 +50,6 @@ use topics::Guarded;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a monitor that stops waits for the threads that talk to Kafka.
 const PATIENCE: Duration = Duration::from_secs(1);
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// What was asked for is wrong.
-    #[error("{0}")]
-    Settings(String),
-    /// The cluster or the machine is in the way.
-    #[error("{0}")]
-    Failed(String),
-}
-
-impl From<siding_kafka::Error> for Error {
-    fn from(error: siding_kafka::Error) -> Self {
-        match error.kind() {
-            ErrorKind::Config => Self::Settings(error.to_string()),
-            _ => Self::Failed(error.to_string()),
-        }
-    }
-}
 
 impl From<crate::letters::Error> for Error {
     fn from(error: crate::letters::Error) -> Self {

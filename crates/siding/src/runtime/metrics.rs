@@ -1,7 +1,7 @@
 //! What the driver publishes for `/metrics`, the probes and the alerts.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use prometheus_client::collector::Collector;
@@ -12,6 +12,7 @@ use siding_core::Reason;
 use siding_core::engine::{PipelineStatus, Tally};
 
 use crate::Builder;
+use crate::monitor::lock;
 use crate::serve::{self, counter};
 
 /// No turn of the driver takes this long unless something has blocked its thread.
@@ -29,10 +30,6 @@ struct Latest {
     at: Instant,
     readiness: Result<(), &'static str>,
     tallies: Vec<(Arc<str>, Tally)>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Vitals {

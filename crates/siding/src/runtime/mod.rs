@@ -12,6 +12,7 @@ mod letter_writer;
 mod membership;
 mod metrics;
 mod outlet;
+mod owed;
 mod positions;
 mod preflight;
 pub(crate) mod provision;
@@ -24,15 +25,14 @@ use std::thread;
 
 use futures_util::future::{Either, select};
 use prometheus_client::registry::Registry;
-use siding_kafka::ErrorKind;
 use tokio::net::TcpListener;
 use tokio::runtime::LocalOptions;
 use tokio::sync::oneshot;
 
 use self::driver::Driver;
 use self::metrics::Vitals;
-use crate::Pipeline;
 use crate::monitor::{self, PipelineWatch};
+use crate::{Error, Pipeline};
 
 /// Steps recurse over a record's nesting.
 const STACK_BYTES: usize = 256 << 20;
@@ -41,36 +41,6 @@ const STACK_BYTES: usize = 256 << 20;
 pub(crate) enum Until {
     Stopped,
     Idle,
-}
-
-/// Why a pipeline could not start or go on.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The pipeline's own settings are wrong.
-    #[error("{0}")]
-    Settings(String),
-    /// The cluster or the machine is in the way.
-    #[error("{0}")]
-    Failed(String),
-}
-
-impl From<siding_kafka::Error> for Error {
-    fn from(error: siding_kafka::Error) -> Self {
-        match error.kind() {
-            ErrorKind::Config => Self::Settings(error.to_string()),
-            _ => Self::Failed(error.to_string()),
-        }
-    }
-}
-
-impl From<monitor::Error> for Error {
-    fn from(error: monitor::Error) -> Self {
-        match error {
-            monitor::Error::Settings(problem) => Self::Settings(problem),
-            monitor::Error::Failed(problem) => Self::Failed(problem),
-        }
-    }
 }
 
 /// How this process's records ended.

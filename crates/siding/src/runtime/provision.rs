@@ -15,7 +15,7 @@ const FRAMING_BYTES: usize = 128;
 /// Enough for a flood, and few enough that a report on the topic stays quick.
 const MOST_PARTITIONS: i32 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Limits {
     pub max_bytes: Option<usize>,
     pub compacted: bool,
@@ -24,15 +24,19 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn of(admin: &Admin, topic: &str) -> Self {
-        let config = admin.topic_config(topic).unwrap_or_default();
+    /// Kafka's defaults stand in only where the broker will never tell.
+    pub fn of(admin: &Admin, topic: &str) -> siding_kafka::Result<Self> {
+        let config = match admin.topic_config(topic) {
+            Err(error) if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unsupported) => Default::default(),
+            config => config?,
+        };
         let policy = config.get("cleanup.policy").unwrap_or("delete");
         let retention_ms = config.number("retention.ms").unwrap_or(USUAL_RETENTION_MS);
-        Self {
+        Ok(Self {
             max_bytes: config.number("max.message.bytes").map(|bytes| bytes as usize),
             compacted: policy.contains("compact"),
             retention_ms: if policy.contains("delete") { retention_ms } else { -1 },
-        }
+        })
     }
 
     /// Whether a record of this size cannot fit without compression.
@@ -75,6 +79,12 @@ pub(super) struct Absent {
     pub unsure: bool,
 }
 
+impl From<siding_kafka::Error> for Absent {
+    fn from(error: siding_kafka::Error) -> Self {
+        Self { problem: error.to_string(), unsure: error.is_transient() }
+    }
+}
+
 pub(super) struct Provision {
     pub topic: String,
     sources: Vec<String>,
@@ -98,12 +108,12 @@ impl Provision {
                     "the dead-letter topic `{name}` does not exist, and {why}. Owed records follow once it does"
                 ))
             })?,
-            topic => topic.map_err(|error| Absent { problem: error.to_string(), unsure: error.is_transient() })?,
+            topic => topic?,
         };
         if topic.allows(Operation::Write) == Some(false) {
             return Err(absent(format!("not authorized for the dead-letter topic `{name}`; grant Write on it")));
         }
-        let found = Found { id: topic.id, partitions: topic.partitions.max(1), limits: Limits::of(admin, name) };
+        let found = Found { id: topic.id, partitions: topic.partitions.max(1), limits: Limits::of(admin, name)? };
         if self.known.replace(found).is_none_or(|known| known.id != found.id) {
             self.greet(admin, &topic, found.limits);
         }
@@ -139,7 +149,7 @@ pub(crate) fn create_dead_letter_topic(
     name: &str,
     sources: &[impl AsRef<str>],
 ) -> siding_kafka::Result<()> {
-    let limits: Vec<_> = sources.iter().map(|source| Limits::of(admin, source.as_ref())).collect();
+    let limits = sources.iter().map(|source| Limits::of(admin, source.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let retentions = limits.iter().map(|source| envelope::retention_ms_for(source.retention_ms));
     let retention_ms = retentions.max_by_key(|&ms| ms.cast_unsigned()).unwrap_or(envelope::MIN_RETENTION_MS);
     let max_bytes = limits.iter().map(|source| source.likely_max_bytes() as i64).max().unwrap_or(USUAL_MAX_BYTES);

@@ -53,6 +53,13 @@ impl Books {
         })
     }
 
+    /// The client may be stuck on a broker that has frozen.
+    pub fn reconnect(&mut self) {
+        if let Ok(reader) = Reader::new(&self.connection, Isolation::Committed) {
+            self.reader = reader;
+        }
+    }
+
     /// `None` for a topic that the pipeline does not read.
     pub fn source_id(&mut self, topic: &str, partition: i32) -> Option<SourceId> {
         number_source(&self.sources, &mut self.source_ids, topic, partition)

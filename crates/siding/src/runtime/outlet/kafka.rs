@@ -40,13 +40,17 @@ pub(super) struct KafkaOutlet {
     worker: Worker<Admin>,
     limits: Limits,
     limits_read: Instant,
-    new_limits: Answer<Limits>,
+    /// Why nothing can be sent yet, such as a topic that does not exist.
+    unknown: Option<Failure>,
+    new_limits: Answer<siding_kafka::Result<Limits>>,
 }
 
 impl KafkaOutlet {
     pub fn open(topic: String, connection: &Connection, waker: &Waker) -> Result<Self, Error> {
         let admin = Admin::new(connection)?;
         let limits = Limits::of(&admin, &topic);
+        let unknown = limits.as_ref().err().map(|error| Failure::unreachable(error.to_string()));
+        let limits = limits.unwrap_or_default();
         let batch_bytes = limits.batch_bytes();
         Ok(Self {
             topic,
@@ -60,12 +64,16 @@ impl KafkaOutlet {
             worker: Worker::spawn("output", admin, waker)?,
             limits,
             limits_read: Instant::now(),
+            unknown,
             new_limits: Answer::default(),
         })
     }
 
     #[inline]
     fn send(&mut self, ticket: Ticket, item: &Item<'_>, now_ms: i64, now: Instant) -> Result<(), Verdict> {
+        if let Some(failure) = &self.unknown {
+            return Err(Verdict::Failed(failure.clone()));
+        }
         let Item { record, .. } = item;
         let value = item.value();
         let size = record.size() - record.value().map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len);
@@ -116,6 +124,24 @@ impl KafkaOutlet {
         Err(Verdict::Failed(Failure::bad_record(detail)))
     }
 
+    #[inline]
+    fn follow_limits(&mut self, now: Instant) {
+        let refresh_every = if self.unknown.is_some() { FRESH } else { REFRESH_EVERY };
+        match self.new_limits.take() {
+            Some(Ok(limits)) => {
+                (self.limits, self.limits_read, self.unknown) = (limits, now, None);
+                if limits.batch_bytes() < self.batch_bytes && self.producer.in_flight() == 0 {
+                    self.renew_producer();
+                }
+            }
+            // The old limits still serve for sending, though they are too old to blame a record by.
+            Some(Err(error)) if error.is_transient() && self.unknown.is_none() => {}
+            Some(Err(error)) => (self.limits_read, self.unknown) = (now, Some(Failure::unreachable(error.to_string()))),
+            None if now > self.limits_read + refresh_every => self.refresh_limits(),
+            None => {}
+        }
+    }
+
     fn refresh_limits(&mut self) {
         if !self.new_limits.is_awaited() {
             let topic = self.topic.clone();
@@ -132,7 +158,6 @@ impl KafkaOutlet {
         if failed.iter().filter(|(_, error)| error.kind() == ErrorKind::TooLarge).count() > 1 {
             self.batch_bytes = (self.batch_bytes / 2).max(SMALLEST_BATCH_BYTES);
         }
-        self.batch_bytes = self.batch_bytes.min(self.limits.batch_bytes());
         self.refresh_limits();
         let any_refused = failed.iter().any(|(_, error)| refused(error));
         let cause = failed.iter().map(|(_, error)| error).min_by_key(|error| error.kind() == ErrorKind::NotSent);
@@ -147,6 +172,11 @@ impl KafkaOutlet {
             };
             engine.attempted(*ticket, verdict, now);
         }
+        self.renew_producer();
+    }
+
+    fn renew_producer(&mut self) {
+        self.batch_bytes = self.batch_bytes.min(self.limits.batch_bytes());
         match producer(&self.connection, self.batch_bytes, &self.waker) {
             Ok(producer) => discard(std::mem::replace(&mut self.producer, producer)),
             // The old one fails the next write, which leads here again.
@@ -172,11 +202,7 @@ impl Outlet for KafkaOutlet {
     }
 
     fn collect(&mut self, engine: &mut Engine, _: &mut Context<'_>, now: Instant) -> bool {
-        if let Some(limits) = self.new_limits.take() {
-            (self.limits, self.limits_read) = (limits, now);
-        } else if now > self.limits_read + REFRESH_EVERY {
-            self.refresh_limits();
-        }
+        self.follow_limits(now);
         self.producer.poll(&mut self.reports);
         let mut any = !self.reports.is_empty();
         if any || self.producer.in_flight() == 0 {

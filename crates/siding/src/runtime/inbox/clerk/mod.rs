@@ -1,16 +1,19 @@
 //! Finds the letters that are due in this process's partitions, notes their start, and records how each ended.
 
+mod endings;
+mod starts;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use siding_core::TopicPartition;
-use siding_core::engine::{Assignment, LetterId, Replay, ReplayOutcome, Skip};
-use siding_core::envelope::{self, Envelope};
-use siding_core::letter::docket::{Agenda, Room, SourceId};
+use siding_core::engine::{Assignment, LetterId, ReplayOutcome, Skip};
+use siding_core::envelope;
+use siding_core::letter::Place;
+use siding_core::letter::docket::SourceId;
 use siding_core::letter::ledger::{Action, Entry, Signature};
-use siding_core::letter::{LetterSet, Place};
 use siding_kafka::ErrorKind;
 
 use super::books::Books;
@@ -24,8 +27,6 @@ const LOOK_SOON: Duration = Duration::from_millis(25);
 const STAY_ALERT: Duration = Duration::from_secs(3);
 /// Lets outcomes gather into one entry.
 const GATHER: Duration = Duration::from_millis(5);
-/// What may be running at once.
-const ROOM: Room = Room { letters: 5000, bytes: 8 << 20 };
 const HOLDS_PER_ORDER: usize = 10_000;
 
 struct Owned {
@@ -101,6 +102,9 @@ impl Clerk {
             if was_idle.replace(idle) != Some(idle) {
                 (self.send)(Order::Idle(idle));
             }
+            if matches!(&result, Err(Error::Kafka(error)) if error.kind() == ErrorKind::Timeout) {
+                self.books.reconnect();
+            }
             self.complain(result.err());
         }
     }
@@ -149,57 +153,6 @@ impl Clerk {
         self.start_letters()
     }
 
-    fn record_endings(&mut self) -> Result<()> {
-        if self.endings.is_empty() {
-            return Ok(());
-        }
-        self.renew_failed()?;
-        let mut deeds = Deeds::default();
-        for Ending { place, outcome, renewed, .. } in &self.endings {
-            let group = self.books.group.clone();
-            let action = match outcome {
-                ReplayOutcome::Delivered => Action::Delivered { group },
-                ReplayOutcome::Filtered => {
-                    let held = self.books.docket.running_slip(*place).is_some_and(|slip| slip.is_held);
-                    Action::Filtered { group, held }
-                }
-                ReplayOutcome::Failed { reason, .. } => {
-                    Action::FailedAgain { group, reason: reason.name().into(), renewed: *renewed == Some(true) }
-                }
-                ReplayOutcome::StillHeld => Action::StillHeld { group },
-            };
-            deeds.add(action, self.signatures.get(place).unwrap_or(&self.own_signature), *place);
-        }
-        self.books.append(&deeds.entries(&self.books))?;
-        for same in self.endings.chunk_by(|a, b| a.assignment == b.assignment) {
-            (self.send)(Order::Recorded(same[0].assignment, same.len()));
-        }
-        for Ending { place, .. } in self.endings.drain(..) {
-            self.books.docket.ended(place);
-            self.signatures.remove(&place);
-        }
-        self.alert_until = Instant::now() + STAY_ALERT;
-        Ok(())
-    }
-
-    /// A letter that failed again gets its successor before the ledger resolves it.
-    fn renew_failed(&mut self) -> Result<()> {
-        let group = self.books.group.clone();
-        let failures = self.endings.iter().filter(|ending| ending.renewed.is_none()).filter_map(|ending| {
-            let ReplayOutcome::Failed { reason, detail, attempts } = &ending.outcome else { return None };
-            let source = &ending.partition;
-            Some((ending.place, Envelope { reason: *reason, detail, source, group: &group, attempts: *attempts }))
-        });
-        let failures: Vec<_> = failures.collect();
-        if !failures.is_empty() {
-            let renewed: HashSet<_> = self.books.renew(&failures)?.into_iter().collect();
-            for ending in &mut self.endings {
-                ending.renewed.get_or_insert(renewed.contains(&ending.place));
-            }
-        }
-        Ok(())
-    }
-
     fn hand_over_holds(&mut self) {
         for (&source, owned) in self.owned.iter_mut().filter(|(_, owned)| !owned.knows_holds) {
             let mut holds = self.books.docket.holds(source).peekable();
@@ -227,100 +180,6 @@ impl Clerk {
                 (self.send)(Order::Skip(owned.assignment, skip));
             }
         }
-    }
-
-    fn start_letters(&mut self) -> Result<()> {
-        let agendas = self.agendas();
-        if agendas.is_empty() {
-            return Ok(());
-        }
-        self.alert_until = Instant::now() + STAY_ALERT;
-        let started = self.start(&agendas);
-        if started.is_err() {
-            agendas.iter().flat_map(|(_, agenda)| &agenda.run).for_each(|&place| self.books.docket.ended(place));
-        }
-        started
-    }
-
-    /// Partitions share the room evenly, so that one whose letters hang leaves some for the others.
-    fn agendas(&mut self) -> Vec<(Assignment, Agenda)> {
-        let Books { docket, requests, .. } = &mut self.books;
-        let mut running = HashMap::<SourceId, (usize, usize)>::new();
-        for (_, slip) in docket.running() {
-            let (letters, bytes) = running.entry(slip.source).or_default();
-            (*letters, *bytes) = (*letters + 1, *bytes + slip.bytes as usize);
-        }
-        let sharers = self.owned.keys().filter(|it| docket.is_stirred(**it) || running.contains_key(it)).count().max(1);
-        let mut unused_bytes = (2 * ROOM.bytes).saturating_sub(running.values().map(|(_, bytes)| bytes).sum());
-        let mut agendas = Vec::new();
-        for (&source, owned) in &self.owned {
-            let (letters, bytes) = running.get(&source).copied().unwrap_or_default();
-            let room = Room {
-                letters: ROOM.letters.div_ceil(sharers).saturating_sub(letters),
-                bytes: (ROOM.bytes / sharers).saturating_sub(bytes).min(unused_bytes),
-            };
-            let mut agenda = docket.agenda(source, room, |place| requests.of(place).is_some());
-            let taken = agenda.run.iter().filter_map(|&place| docket.running_slip(place));
-            unused_bytes = unused_bytes.saturating_sub(taken.map(|slip| slip.bytes as usize).sum());
-            if !agenda.free.is_empty() {
-                self.alert_until = Instant::now() + STAY_ALERT;
-                (self.send)(Order::Free(owned.assignment, std::mem::take(&mut agenda.free)));
-            }
-            if agenda != Agenda::default() {
-                agendas.push((owned.assignment, agenda));
-            }
-        }
-        agendas
-    }
-
-    fn start(&mut self, agendas: &[(Assignment, Agenda)]) -> Result<()> {
-        let (group, requests) = (&self.books.group, &self.books.requests);
-        let signature = |place| requests.of(place).map_or(&self.own_signature, |request| &request.signature);
-        let (mut deeds, mut signatures, mut bodies) = (Deeds::default(), Vec::new(), HashMap::new());
-        for (_, agenda) in agendas {
-            agenda.twins.iter().for_each(|&place| deeds.add(Action::Duplicate, signature(place), place));
-            for &place in &agenda.still_held {
-                deeds.add(Action::StillHeld { group: group.clone() }, signature(place), place);
-            }
-            for &place in &agenda.run {
-                deeds.add(Action::Started { group: group.clone() }, signature(place), place);
-                signatures.push((place, signature(place).clone()));
-                // A letter that was to be repaired never runs as it is.
-                let body = match requests.of(place).filter(|request| !request.copies.is_empty()) {
-                    Some(request) => request.repairs.as_ref().and_then(|repairs| repairs.get(&place)).copied(),
-                    None => Some(place),
-                };
-                bodies.extend(body.map(|body| (place, body)));
-            }
-        }
-        let entries = deeds.entries(&self.books);
-        let mut letters = self.books.fetch(bodies.values().copied())?;
-        self.books.append(&entries)?;
-        self.signatures.extend(signatures);
-
-        let mut gone = LetterSet::default();
-        for (assignment, agenda) in agendas {
-            let mut replays = Vec::new();
-            for &place in &agenda.run {
-                let Some(letter) = bodies.get(&place).and_then(|body| letters.remove(body)) else {
-                    gone.insert(place);
-                    continue;
-                };
-                let (record, suspect) = (envelope::unseal(&letter), self.books.requests.starts(place) >= 2);
-                replays.push(Replay {
-                    letter: LetterId { partition: place.partition, offset: place.offset },
-                    record,
-                    suspect,
-                });
-            }
-            (self.send)(Order::Run(*assignment, replays));
-        }
-        self.books.docket.remove(&gone);
-        for place in gone.places() {
-            self.books.docket.ended(place);
-            self.signatures.remove(&place);
-        }
-        Ok(())
     }
 }
 

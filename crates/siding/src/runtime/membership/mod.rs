@@ -1,5 +1,8 @@
 //! The pipeline's place in its consumer group: which partitions it has, their records, and their commits.
 
+mod out_of_range;
+mod vacancies;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,11 +12,11 @@ use std::time::{Duration, Instant};
 use siding_core::engine::{Assignment, CommitResult, Engine};
 use siding_core::{Offset, TopicPartition};
 use siding_kafka::member::{Committed, Event, Fetched};
-use siding_kafka::{Admin, ErrorKind, Isolation, Member};
+use siding_kafka::{Admin, Connection, ErrorKind, Member};
 
 use super::Error;
 use super::journal::Complaints;
-use super::positions::{self, Position};
+use super::positions::Position;
 use super::worker::{Answer, Worker};
 use crate::{Builder, Start};
 
@@ -29,6 +32,7 @@ type Bounds = Vec<((Assignment, TopicPartition), Found<Range<Offset>>)>;
 pub(super) struct Membership {
     member: Member,
     pub worker: Worker<Admin>,
+    connection: Connection,
     group: Arc<str>,
     topics: Vec<String>,
     /// The partitions that the engine has, by topic index and partition number.
@@ -67,6 +71,7 @@ impl Membership {
         Ok(Self {
             member,
             worker: Worker::spawn("group", admin, waker)?,
+            connection: settings.connection.clone(),
             group: settings.group.as_str().into(),
             topics: settings.topics.clone(),
             owned: vec![Vec::new(); settings.topics.len()],
@@ -156,72 +161,6 @@ impl Membership {
         Ok(())
     }
 
-    /// Looks up where the vacant partitions stand, and gives them to the engine.
-    fn fill_vacancies(&mut self, engine: &mut Engine, now: Instant) -> Result<(), Error> {
-        if self.leaving {
-            self.vacant.clear();
-        }
-        let found = match self.positions.take() {
-            Some(Ok(found)) => found,
-            Some(Err(error)) => {
-                self.complaints.log(&error, now);
-                self.look_after = now + LOOK_AGAIN;
-                return Ok(());
-            }
-            None if self.vacant.is_empty() && self.offered.is_some() => Vec::new(),
-            None => {
-                if !self.vacant.is_empty() && !self.positions.is_awaited() && now >= self.look_after {
-                    self.look_up();
-                }
-                return Ok(());
-            }
-        };
-        let mut starts = HashMap::new();
-        for Position { partition, topic_id, note } in found {
-            let Some(note) = note.filter(|_| self.vacant.remove(&partition)) else { continue };
-            let assignment = engine.assigned(partition.clone(), topic_id, &note, now);
-            if engine.is_hunting(assignment) {
-                tracing::warn!(
-                    "{partition} has been started {} times without progress: its records run one at a time, to find one that kills the process",
-                    note.starts
-                );
-            }
-            self.set(&partition, Some(assignment));
-            self.taken.push((assignment, partition.clone()));
-            starts.insert(partition, note.resume_offset());
-        }
-        self.look_after = now + LOOK_AGAIN;
-        if let Some(offered) = self.offered.take() {
-            // One whose start is not known yet, for want of a leader, stays paused and holds up no other.
-            let start = |partition: &TopicPartition| (partition.clone(), starts.get(partition).copied().unwrap_or(0));
-            self.member.assign(&offered.iter().map(start).collect::<Vec<_>>())?;
-            for partition in &offered {
-                if starts.remove(partition).is_none() {
-                    self.member.pause(partition);
-                }
-            }
-            if !self.leaving && (!offered.is_empty() || !self.has_joined) {
-                let (taken, all) = (offered.len(), self.assignments().count());
-                tracing::info!("took {taken} partitions in group `{}`, and has {all}", self.group);
-            }
-            self.has_joined = true;
-        }
-        starts.iter().for_each(|(partition, &offset)| self.fetch_from(partition, offset));
-        Ok(())
-    }
-
-    fn look_up(&mut self) {
-        let (group, at_end) = (self.group.clone(), self.begin_at_end.clone());
-        let partitions = Vec::from_iter(self.vacant.iter().cloned());
-        self.positions = self.worker.ask(move |admin| {
-            // A rebalance often follows the coordinator's death.
-            admin.forget_coordinators();
-            let mut found = positions::committed(admin, &group, &partitions)?;
-            positions::begin_new(admin, &mut found, |partition| at_end.contains(partition))?;
-            Ok(found)
-        });
-    }
-
     /// Whether more records may be waiting.
     #[inline]
     pub fn fetch(&mut self, engine: &mut Engine, now: Instant) -> bool {
@@ -246,47 +185,12 @@ impl Membership {
         })
     }
 
-    fn mend_out_of_range(&mut self, engine: &mut Engine, now: Instant) {
-        match self.bounds.take() {
-            Some(Ok(answers)) => answers.into_iter().for_each(|(at, bounds)| match bounds {
-                Ok(bounds) => self.move_into(at, bounds, engine, now),
-                Err(error) => self.complaints.log(&error, now),
-            }),
-            Some(Err(error)) => self.complaints.log(&error, now),
-            None if self.out_of_range.is_empty() || self.bounds.is_awaited() || now < self.look_after => {}
-            None => {
-                self.look_after = now + LOOK_AGAIN;
-                let asked = Vec::from_iter(self.out_of_range.clone());
-                let partitions: Vec<_> = asked.iter().map(|(_, partition)| partition.clone()).collect();
-                self.bounds = self.worker.ask(move |admin| {
-                    Ok(asked.into_iter().zip(admin.bounds(&partitions, Isolation::Uncommitted)?).collect())
-                });
-            }
-        }
-    }
-
-    fn move_into(&mut self, at: (Assignment, TopicPartition), log: Range<Offset>, engine: &mut Engine, now: Instant) {
-        let (assignment, partition) = at;
-        self.out_of_range.remove(&assignment);
-        let Some(position) = engine.position(assignment) else { return };
-        if position <= log.end {
-            let lost = engine.log_begins_at(assignment, log.start.max(position));
-            if lost > 0 {
-                tracing::error!(
-                    "Kafka deleted {lost} offsets of {partition} before they were read, up to {}",
-                    log.start
-                );
-            }
-        } else if !self.leaving && self.revoked.is_none() {
-            tracing::error!(
-                "{partition} now ends at {}, before offset {position}: it was truncated or made anew, and is read again from its start",
-                log.end
-            );
-            engine.lose(assignment);
-            let assignment = engine.assigned(partition.clone(), None, &positions::at(log.start), now);
-            self.set(&partition, Some(assignment));
-            self.fetch_from(&partition, log.start);
-            self.taken.push((assignment, partition));
+    /// A client can keep asking a frozen broker for over a minute, where a new one turns to another.
+    fn complain(&mut self, error: &siding_kafka::Error, now: Instant) {
+        self.complaints.log(error, now);
+        if error.kind() == ErrorKind::Timeout {
+            let connection = self.connection.clone();
+            self.worker.ask(move |admin| Admin::new(&connection).map(|new| *admin = new));
         }
     }
 
