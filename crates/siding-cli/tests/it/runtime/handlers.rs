@@ -5,7 +5,11 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::{env, fs, process, thread};
 
+use siding::letters::{Ledger, signature};
 use siding::{Failure, Message, Order, Pipeline};
+use siding_core::letter::LetterSet;
+use siding_core::letter::ledger::Action;
+use siding_kafka::Producer;
 
 use super::{Line, Running, ids, reasons};
 use crate::support::{Run, eventually, example, kafka, keyed};
@@ -67,7 +71,7 @@ fn abort_on_the_killer(arguments: &str) {
 }
 
 #[test]
-fn a_record_that_aborts_the_process_is_found_under_a_restart_loop() {
+fn a_record_that_aborts_the_process_is_found_under_a_restart_loop_and_so_is_its_replay() {
     if let Ok(arguments) = env::var(CHILD) {
         return abort_on_the_killer(&arguments);
     }
@@ -83,4 +87,15 @@ fn a_record_that_aborts_the_process_is_found_under_a_restart_loop() {
     assert_eq!((ids(&letters), reasons(&letters)), (vec![KILLER], vec!["Crash"]));
     let handled: BTreeSet<u64> = line.files.read("log").lines().map(|id| id.parse().unwrap()).collect();
     assert_eq!(handled, (0..300).filter(|&id| id != KILLER).collect());
+
+    // The command wants a live owner, so its request is written here.
+    let (place, _) = kafka().read_partitions(&line.letters).swap_remove(0);
+    let request = Action::Requested { group: line.name.clone(), map: None, copies: LetterSet::default() };
+    let (ledger, letter) = (Ledger::new(&line.letters, None), [(place, 0..1)].into_iter().collect());
+    let mut producer = Producer::new(&kafka().connection(), &Default::default()).unwrap();
+    ledger.append(&mut producer, &ledger.entries(&request, &letter, &signature(None))).unwrap();
+    let deaths = (0..12).position(|_| child.finish().status == 0).expect("it gets past the replayed letter");
+    assert!(deaths >= 2, "the letter was not run");
+    assert_eq!(reasons(&kafka().read(&line.letters)), ["Crash", "Crash"]);
+    assert_eq!(line.summary()["unresolved"], 1);
 }
