@@ -2,12 +2,12 @@
 
 import json
 import re
+import subprocess
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
@@ -15,7 +15,7 @@ from bench import measure
 from bench.frame import Bench, expect, job, ratio
 from bench.records import SERIAL, Record, Workload
 from harness import ROOT
-from harness.process import eventually, free_port
+from harness.process import Process, eventually, free_port
 
 PARTITIONS = 30
 RECORDS = 100
@@ -89,9 +89,12 @@ def stuck(bench: Bench) -> None:
         )
 
 
-def _loopback_bytes() -> int:
-    line = next(line for line in Path("/proc/net/dev").read_text().splitlines() if line.strip().startswith("lo:"))
-    return int(line.partition(":")[2].split()[0])
+def _bytes_from_kafka(bench: Bench, process: Process) -> int:
+    """What the process has received on its open connections to the broker."""
+    command = ["ss", "--tcp", "--info", "--processes", "--oneline", "dst", bench.brokers]
+    sockets = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    own = " ".join(line for line in sockets if f"pid={process.child.pid}," in line)
+    return sum(map(int, re.findall(r"bytes_received:(\d+)", own)))
 
 
 @job
@@ -120,15 +123,14 @@ def watch(bench: Bench) -> None:
         found = re.search(r"^siding_dead_letters_unresolved\{.*\} (\d+)", metrics, re.MULTILINE)
         return int(found[1]) if found else None
 
-    before_scan = _loopback_bytes()
     eventually("the first scan", lambda: unresolved(scrape()) == letters.count, interval=1)
-    scan_bytes, scrapes, new = _loopback_bytes() - before_scan, 6, 1000
-    start, cpu, sent = time.perf_counter(), measure.cpu_seconds(process), _loopback_bytes()
+    scan_bytes, scrapes, new = _bytes_from_kafka(bench, process), 6, 1000
+    start, cpu = time.perf_counter(), measure.cpu_seconds(process)
     for _ in range(scrapes):
         bench.records.fill(dlq, Workload(letters.pool, new, 6))
         time.sleep(15)
         metrics = scrape()
-    wall, sent = time.perf_counter() - start, _loopback_bytes() - sent
+    wall, later_bytes = time.perf_counter() - start, _bytes_from_kafka(bench, process) - scan_bytes
     cost = bench.report(
         "Siding", measure.Cost(wall, measure.cpu_seconds(process) - cpu, measure.peak_megabytes(process))
     )
@@ -137,4 +139,5 @@ def watch(bench: Bench) -> None:
     expect("the pages", metrics.count('siding_alert{alertname="PartitionStuck"'), len(fleet.frozen))
     bench.at_most("Percent of a core", 100 * cost.cpu / wall, 5)
     bench.at_most("Peak MB", cost.megabytes, 80)
-    bench.at_most("Loopback bytes of all later rounds, against the first scan's", ratio(sent, scan_bytes), 0.5)
+    expect("bytes read after the first scan", later_bytes > 0, True)
+    bench.at_most("Bytes read in 90 s, against the first scan's", ratio(later_bytes, scan_bytes), 0.2)

@@ -62,6 +62,7 @@ need_to_benchmark() {
   need_servers
   need libnginx-mod-http-echo test -e /usr/lib/nginx/modules/ngx_http_echo_module.so
   need time test -x /usr/bin/time
+  need iproute2 has ss
 }
 
 # Runs as root. A policy-rc.d that exits 101 keeps packages from starting their services. They are also kept from

@@ -42,6 +42,17 @@ pub struct Scanned {
 impl Reader {
     /// Checks the properties. Nothing waits for the network until the first read.
     pub fn new(connection: &Connection, isolation: Isolation) -> Result<Self> {
+        Self::tuned(connection, isolation, &[])
+    }
+
+    /// A reader that fetches little ahead, for a process that runs for long and is in no hurry.
+    pub fn frugal(connection: &Connection, isolation: Isolation) -> Result<Self> {
+        let tuning =
+            [("queued.max.messages.kbytes", "1024"), ("queued.min.messages", "4000"), ("fetch.max.bytes", "1000000")];
+        Self::tuned(connection, isolation, &tuning.map(|(name, value)| (name, value.to_owned())))
+    }
+
+    fn tuned(connection: &Connection, isolation: Isolation, tuning: &[(&'static str, String)]) -> Result<Self> {
         let level = match isolation {
             Isolation::Committed => "read_committed",
             Isolation::Uncommitted => "read_uncommitted",
@@ -53,7 +64,7 @@ impl Reader {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
         ];
-        let client = connection.open(Role::Reader, &[], &fixed.map(|(name, value)| (name, value.to_owned())))?;
+        let client = connection.open(Role::Reader, tuning, &fixed.map(|(name, value)| (name, value.to_owned())))?;
         Ok(Self { topics: HashMap::new(), admin: Admin::on(client.clone(), connection), client, isolation })
     }
 

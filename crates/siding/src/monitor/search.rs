@@ -86,7 +86,7 @@ impl Searcher {
         use std::collections::btree_map::Entry;
         Ok(match self.readers.entry(isolation) {
             Entry::Occupied(reader) => reader.into_mut(),
-            Entry::Vacant(place) => place.insert(Reader::new(&self.connection, isolation)?),
+            Entry::Vacant(place) => place.insert(Reader::frugal(&self.connection, isolation)?),
         })
     }
 }

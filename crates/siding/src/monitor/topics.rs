@@ -53,7 +53,7 @@ impl Follower {
         let (tails, traffic, losses, alerts) = Default::default();
         Ok(Self {
             connection: connection.clone(),
-            reader: Reader::new(connection, Isolation::Committed)?,
+            reader: Reader::frugal(connection, Isolation::Committed)?,
             named,
             guarded,
             tails,
@@ -96,7 +96,7 @@ impl Follower {
     /// A client can keep asking a broker that hangs, long after the cluster has given it up.
     fn reconnect_after(&mut self, error: &siding_kafka::Error) {
         if error.is_transient()
-            && let Ok(reader) = Reader::new(&self.connection, Isolation::Committed)
+            && let Ok(reader) = Reader::frugal(&self.connection, Isolation::Committed)
         {
             self.reader = reader;
         }
