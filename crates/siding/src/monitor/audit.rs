@@ -12,7 +12,7 @@ use siding_core::letter::{Parser, dead_letter_topics, is_dead_letter_name};
 use siding_kafka::admin::Commit;
 use siding_kafka::{Admin, Connection, ErrorKind, Isolation, Reader};
 
-use super::sample::Detail;
+use super::sample::{Detail, Sampled};
 use super::scope::{DeadLetterTopic, GroupFilter};
 use super::tail::Tail;
 use super::{Error, sample, settings_of};
@@ -224,8 +224,8 @@ pub(super) fn judge(admin: &Admin, subjects: &[Subject], others: &[String]) -> s
 fn judge_groups(admin: &Admin, all_topics: &[String], only: &[String], audit: &mut Audit) -> siding_kafka::Result<()> {
     let (mut groups, settings) = (Groups::default(), Alerts::default());
     // The first sample finds the topics, whose offsets must be read before the commits on them.
-    groups.observe(&sample::snapshot(admin, &GroupFilter::default(), &groups, Detail::Nobody)?.0, &settings);
-    let (snapshot, unseen) = sample::snapshot(admin, &GroupFilter::default(), &groups, Detail::Everyone)?;
+    groups.observe(&sample::snapshot(admin, &GroupFilter::default(), &groups, Detail::Nobody)?.snapshot, &settings);
+    let Sampled { snapshot, unseen, .. } = sample::snapshot(admin, &GroupFilter::default(), &groups, Detail::Everyone)?;
     groups.observe(&snapshot, &settings);
     audit.unseen.extend(unseen);
     let concerns = |partition: &TopicPartition| only.is_empty() || only.iter().any(|name| **name == *partition.topic);

@@ -11,7 +11,7 @@ use siding_core::units::HumanDuration;
 use siding_kafka::{Admin, Connection};
 
 use super::board::{Board, Part};
-use super::sample::Detail;
+use super::sample::{Detail, Sampled};
 use super::scope::GroupFilter;
 use super::search::{DecodeCheck, Searcher};
 use super::{Error, REQUEST_TIMEOUT, retentions, sample};
@@ -40,11 +40,11 @@ pub fn stuck(
     let settings = Alerts { stuck_after: HumanDuration(window), ..Alerts::default() };
     let mut follower = Follower::new(connection, filter, Duration::from_secs(15))?;
     follower.searcher.check = check;
-    let mut unseen = follower.sample(&settings, Detail::Everyone)?;
+    let (mut unseen, read_by) = follower.sample(&settings, Detail::Everyone)?;
     if follower.groups.names().next().is_some() {
-        thread::sleep(window);
+        thread::sleep(window.saturating_sub(read_by.elapsed()));
         // What the first sample missed cannot be judged either.
-        let later = follower.sample(&settings, Detail::StandingStill)?;
+        let (later, _) = follower.sample(&settings, Detail::StandingStill)?;
         unseen.retain(|earlier| later.iter().all(|it| it.what != earlier.what));
         unseen.extend(later);
     }
@@ -75,7 +75,7 @@ impl Follower {
         let settings = &board.settings;
         board.every(settings.interval.0, || {
             let began = Instant::now();
-            let sampled = self.sample(settings, Detail::Everyone);
+            let sampled = self.sample(settings, Detail::Everyone).map(|(unseen, _)| unseen);
             if sampled.is_err() {
                 self.groups.miss_sample(now_ms());
             }
@@ -106,12 +106,13 @@ impl Follower {
         }
     }
 
-    /// Takes one sample, and returns what it could not see.
-    fn sample(&mut self, settings: &Alerts, detail: Detail) -> siding_kafka::Result<Vec<Unseen>> {
-        let (snapshot, mut unseen) = sample::snapshot(&self.admin, &self.filter, &self.groups, detail)?;
+    /// Takes one sample, and returns what it could not see and when its offsets had been read.
+    fn sample(&mut self, settings: &Alerts, detail: Detail) -> siding_kafka::Result<(Vec<Unseen>, Instant)> {
+        let Sampled { snapshot, mut unseen, read_by } =
+            sample::snapshot(&self.admin, &self.filter, &self.groups, detail)?;
         self.groups.observe(&snapshot, settings);
         unseen.extend(sample::unseen_in(&snapshot.topics).chain(self.unseen_groups(&snapshot)));
-        Ok(unseen)
+        Ok((unseen, read_by))
     }
 
     fn unseen_groups(&self, snapshot: &Snapshot) -> impl Iterator<Item = Unseen> {

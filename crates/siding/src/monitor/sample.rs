@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use siding_core::TopicPartition;
 use siding_core::engine::note::Note;
@@ -24,13 +25,15 @@ pub(super) enum Detail {
     Nobody,
 }
 
+pub(super) struct Sampled {
+    pub snapshot: Snapshot,
+    pub unseen: Vec<Unseen>,
+    /// Every offset and commit in the snapshot was read by then.
+    pub read_by: Instant,
+}
+
 /// Samples the groups that `filter` admits, and those that are `known` from before.
-pub(super) fn snapshot(
-    admin: &Admin,
-    filter: &GroupFilter,
-    known: &Groups,
-    detail: Detail,
-) -> Result<(Snapshot, Vec<Unseen>)> {
+pub(super) fn snapshot(admin: &Admin, filter: &GroupFilter, known: &Groups, detail: Detail) -> Result<Sampled> {
     let mut unseen = Vec::new();
     let mut states: BTreeMap<String, Option<GroupState>> =
         filter.named().chain(known.names()).map(|name| (name.to_owned(), None)).collect();
@@ -49,6 +52,10 @@ pub(super) fn snapshot(
     let mut topics = topics(admin, &Vec::from_iter(&asked))?;
     let names = Vec::from_iter(states.keys());
     let commits = admin.commits(&names)?;
+    let committed = commits.iter().flatten().flatten().map(|commit| &commit.partition.topic);
+    topics.append(&mut self::topics(admin, &new_among(committed, &mut asked))?);
+    let mut read_by = Instant::now();
+
     let matters = |name: &str, commits: &[admin::Commit]| match detail {
         Detail::Everyone => true,
         Detail::StandingStill => known.may_stand_still(name, |partition| {
@@ -59,11 +66,12 @@ pub(super) fn snapshot(
     let described = states.iter().zip(&commits).filter(|((name, _), it)| it.as_ref().is_ok_and(|it| matters(name, it)));
     let mut members = members(admin, described.map(|(group, _)| group))?;
 
-    let committed = commits.iter().flatten().flatten().map(|commit| &commit.partition.topic);
     let assigned = members.values().flat_map(|members| &members.assigned).map(|(partition, _)| &partition.topic);
-    let new: Vec<_> =
-        committed.chain(assigned).filter(|&name| !asked.contains(name) && asked.insert(name.clone())).collect();
-    topics.append(&mut self::topics(admin, &new)?);
+    let uncommitted = new_among(assigned, &mut asked);
+    if !uncommitted.is_empty() {
+        topics.append(&mut self::topics(admin, &uncommitted)?);
+        read_by = Instant::now();
+    }
 
     let sample = |(name, commits): (&String, Result<Vec<admin::Commit>>)| GroupSample {
         name: name.clone(),
@@ -73,7 +81,11 @@ pub(super) fn snapshot(
             .map_err(|it| it.to_string()),
     };
     let groups = names.into_iter().zip(commits).map(sample).collect();
-    Ok((Snapshot { at_ms, topics, groups }, unseen))
+    Ok(Sampled { snapshot: Snapshot { at_ms, topics, groups }, unseen, read_by })
+}
+
+fn new_among<'a>(names: impl Iterator<Item = &'a Arc<str>>, asked: &mut BTreeSet<Arc<str>>) -> Vec<&'a Arc<str>> {
+    names.filter(|&name| !asked.contains(name) && asked.insert(name.clone())).collect()
 }
 
 /// The members of each group whose broker tells. A group that was listed as empty costs no request.
