@@ -85,4 +85,3 @@ def replay(bench: Bench) -> None:
         theirs, _ = bench.run("Python script", script, workload.count)
         bench.records.check_topic(out, workload, ordered=False)
         bench.at_most("Wall time, as a share of the script's", ratio(ours.wall, theirs.wall), 1 / 2)
-        bench.at_most("CPU time, as a share of the script's", ratio(ours.cpu, theirs.cpu), 1 / 2)

@@ -1,6 +1,6 @@
 //! What a replay sends and in which order, whatever its destination.
 //!
-//! [`Candidates`] gathers the selected letters in 20 bytes each. [`Keys`] learns from the source which of them newer
+//! [`Candidates`] gathers the selected letters in 16 bytes each. [`Keys`] learns from the source which of them newer
 //! records supersede. The [`Lineup`] fixes their order, and a [`Sequencer`] restores it as they are read again.
 
 mod candidates;

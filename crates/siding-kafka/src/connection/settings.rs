@@ -49,8 +49,13 @@ const FETCH_TUNING: Pairs = &[
 ];
 
 /// A reader asks only for records that exist, so a fetch that waits is a fetch in the way of the next read.
-const READER_TUNING: Pairs =
-    &[("fetch.wait.max.ms", "5"), ("fetch.queue.backoff.ms", "1"), ("fetch.error.backoff.ms", "100")];
+/// The queue's limit in bytes leaves headers out, so only its count bounds letters that hold stack traces.
+const READER_TUNING: Pairs = &[
+    ("queued.min.messages", "6000"),
+    ("fetch.wait.max.ms", "5"),
+    ("fetch.queue.backoff.ms", "1"),
+    ("fetch.error.backoff.ms", "100"),
+];
 
 /// Fetch limits count compressed bytes, so the one for a partition is what bounds memory under high compression.
 const MEMBER_TUNING: Pairs = &[

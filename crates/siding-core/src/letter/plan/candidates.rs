@@ -26,18 +26,27 @@ const UNREPAIRABLE: u64 = 32;
 const FOR_PIPELINE: u64 = 64;
 const CHOSEN: u64 = 128;
 
-#[repr(C, packed(4))]
 struct Entry {
-    rank: Offset,
+    /// The lower half of its rank.
+    step: u32,
     lane: u32,
     /// A hash of the payload, above the flags. Were it much shorter, a letter could be taken for a duplicate and lost.
     bits: u64,
 }
 
-/// The letters of one stream with one key.
+/// The letters of one stream with one key, and with ranks that share their upper half.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Lane {
     stream: u32,
+    base: u32,
     watch: Option<u32>,
+}
+
+impl Entry {
+    #[inline]
+    fn rank(&self, lanes: &[Lane]) -> Offset {
+        Offset::from(lanes[self.lane as usize].base) << 32 | Offset::from(self.step)
+    }
 }
 
 /// Letters that have an order among themselves: those of one source partition. Letters that give no source offset keep
@@ -74,7 +83,7 @@ pub struct Candidates {
     streams: Vec<Stream>,
     lanes: Vec<Lane>,
     stream_numbers: HashMap<u64, u32>,
-    lane_numbers: HashMap<(u32, Option<u32>), u32>,
+    lane_numbers: HashMap<Lane, u32>,
 }
 
 impl Candidates {
@@ -104,8 +113,8 @@ impl Candidates {
 
     /// Notes that a letter's record was found in the source.
     pub fn found(&mut self, candidate: Candidate, record: &crate::Record) {
-        let stream = self.lanes[self.entries[candidate.0 as usize].lane as usize].stream;
-        let lane = self.lane(stream, record.key(), record.timestamp);
+        let Lane { stream, base, .. } = self.lanes[self.entries[candidate.0 as usize].lane as usize];
+        let lane = self.lane(stream, base, record.key(), record.timestamp);
         let entry = &mut self.entries[candidate.0 as usize];
         entry.lane = lane;
         entry.bits = entry.bits & !(UNAVAILABLE | TOMBSTONE) | FROM_SOURCE | flag(TOMBSTONE, record.value().is_none());
@@ -129,7 +138,9 @@ impl Candidates {
             self.streams.push(Stream { topic, partition: source.partition, is_ranked: rank.is_some() });
             self.streams.len() as u32 - 1
         });
-        let lane = self.lane(stream, watched_key, source.timestamp.or(letter.record.timestamp));
+        let position = rank.unwrap_or(letter.record.offset);
+        let lane =
+            self.lane(stream, (position >> 32) as u32, watched_key, source.timestamp.or(letter.record.timestamp));
 
         // The payload counts too, since a re-created topic uses its offsets again.
         let group = letter.group.filter(|_| flags & FOR_PIPELINE != 0).map_or(0, |group| xxh3_64(group.as_bytes()));
@@ -137,15 +148,16 @@ impl Candidates {
         let fingerprint = xxh3_64_with_seed(letter.value().unwrap_or_default(), seed);
         let is_unique = rank.is_none() || (source.partition.is_none() && letter.key().is_none());
         let bits = fingerprint << FLAG_BITS | flags | flag(UNIQUE, is_unique);
-        self.entries.push(Entry { rank: rank.unwrap_or(letter.record.offset), lane, bits });
+        self.entries.push(Entry { step: position as u32, lane, bits });
         Candidate(self.places.push(letter.place()))
     }
 
-    fn lane(&mut self, stream: u32, key: Option<&[u8]>, time: Option<i64>) -> u32 {
+    fn lane(&mut self, stream: u32, base: u32, key: Option<&[u8]>, time: Option<i64>) -> u32 {
         let Stream { topic, partition, .. } = &self.streams[stream as usize];
         let watch = topic.as_deref().zip(key).map(|(topic, key)| self.keys.watch(topic, *partition, key, time));
-        *self.lane_numbers.entry((stream, watch)).or_insert_with(|| {
-            self.lanes.push(Lane { stream, watch });
+        let lane = Lane { stream, base, watch };
+        *self.lane_numbers.entry(lane).or_insert_with(|| {
+            self.lanes.push(lane);
             self.lanes.len() as u32 - 1
         })
     }
@@ -156,7 +168,7 @@ impl Candidates {
         self.lane_numbers = HashMap::default();
         let Self { entries, lanes, places, .. } = self;
         let stream_of = |entry: &Entry| lanes[entry.lane as usize].stream as usize;
-        let position = |&number: &u32| (stream_of(&entries[number as usize]), entries[number as usize].rank);
+        let position = |&number: &u32| (stream_of(&entries[number as usize]), entries[number as usize].rank(lanes));
         let mut by_source: Vec<u32> = (0..entries.len() as u32).collect();
         by_source.sort_by_key(position);
 
@@ -198,9 +210,9 @@ impl Candidates {
     pub fn reaches(&self) -> BTreeMap<String, Reach> {
         let mut lowest = vec![None::<(Offset, Option<i64>)>; self.streams.len()];
         for entry in self.entries.iter().filter(|entry| entry.bits & CHOSEN != 0) {
-            let Lane { stream, watch: Some(watch) } = self.lanes[entry.lane as usize] else { continue };
-            let (rank, since) = lowest[stream as usize].get_or_insert((entry.rank, None));
-            (*rank, *since) = (entry.rank.min(*rank), earliest(*since, self.keys.since(watch)));
+            let Lane { stream, watch: Some(watch), .. } = self.lanes[entry.lane as usize] else { continue };
+            let (rank, since) = lowest[stream as usize].get_or_insert((Offset::MAX, None));
+            (*rank, *since) = (entry.rank(&self.lanes).min(*rank), earliest(*since, self.keys.since(watch)));
         }
         let mut reaches = BTreeMap::<String, Reach>::new();
         for (stream, lowest) in self.streams.iter().zip(lowest).filter(|(stream, _)| stream.is_ranked) {
@@ -222,7 +234,7 @@ impl Candidates {
             Chosen {
                 place,
                 source_topic: stream.topic.as_deref(),
-                standing: self.keys.standing_of(lane.watch, stream.is_ranked.then_some(entry.rank)),
+                standing: self.keys.standing_of(lane.watch, stream.is_ranked.then(|| entry.rank(&self.lanes))),
                 is_for_pipeline: has(FOR_PIPELINE),
                 is_tombstone: has(TOMBSTONE),
                 is_fetched: has(FROM_SOURCE),

@@ -108,6 +108,19 @@ impl Lineup {
         from.iter().take_while(move |&&(first, _)| first == place).map(|&(_, duplicate)| duplicate)
     }
 
+    /// Where the letters lie.
+    fn extents(&self) -> Extents {
+        let mut extents = Extents::new();
+        for run in &self.places.runs {
+            let mut steps = (0..run.len).filter(|step| self.turns[(run.number + step) as usize] != NO_TURN);
+            [steps.next(), steps.next_back()]
+                .into_iter()
+                .flatten()
+                .for_each(|step| cover(&mut extents, run.place(step)));
+        }
+        extents
+    }
+
     fn place_at(&self, turn: u32) -> Place {
         self.places.get(self.order[turn as usize])
     }
@@ -162,10 +175,11 @@ impl Sequencer {
         }
         self.exhausted = false;
         let mut extents = Extents::new();
+        if self.horizon - self.next == lineup.len() && self.waiting.is_empty() {
+            return lineup.extents();
+        }
         for turn in (self.next..self.horizon).filter(|turn| !self.waiting.contains_key(turn)) {
-            let Place { partition, offset } = lineup.place_at(turn);
-            let extent = extents.entry(partition).or_insert(offset..offset + 1);
-            *extent = extent.start.min(offset)..extent.end.max(offset + 1);
+            cover(&mut extents, lineup.place_at(turn));
         }
         extents
     }
@@ -210,6 +224,11 @@ impl Sequencer {
         self.next += 1;
         Some(letter)
     }
+}
+
+fn cover(extents: &mut Extents, Place { partition, offset }: Place) {
+    let extent = extents.entry(partition).or_insert(offset..offset + 1);
+    *extent = extent.start.min(offset)..extent.end.max(offset + 1);
 }
 
 fn cost(record: &Record) -> usize {

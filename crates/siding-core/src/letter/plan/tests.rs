@@ -27,7 +27,7 @@ fn gather(letters: &[(i32, Record)]) -> Candidates {
 fn letters_come_out_in_source_order_however_they_lie_and_however_little_may_wait() {
     let mut rng = fastrand::Rng::with_seed(4);
     for round in 0..60 {
-        let mut sources: Vec<_> = (0..200).map(|offset| (rng.i32(0..3), offset)).collect();
+        let mut sources: Vec<_> = (0..200).map(|offset| (rng.i32(0..3), (1 << 32) - 100 + offset)).collect();
         match round % 3 {
             0 => rng.shuffle(&mut sources),
             1 => sources.reverse(),

@@ -21,7 +21,7 @@ const FIRST_BATCH: usize = 100;
 pub(super) const LARGEST_BATCH: usize = 1000;
 const BATCH_BYTES: usize = 512 << 10;
 /// For letters that are read before their turn.
-const WAITING_BYTES: usize = 12 << 20;
+const WAITING_BYTES: usize = 8 << 20;
 
 /// A letter's record, ready to go.
 pub(super) struct Parcel {

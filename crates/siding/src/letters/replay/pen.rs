@@ -1,10 +1,15 @@
 //! The one producer that may replay a topic's letters.
 
+use std::time::Duration;
+
 use siding_core::letter::ledger::Action;
 use siding_kafka::{Connection, ErrorKind, Isolation, Producer, ProducerOptions, Reader};
 
 use crate::letters::{Control, Error, Ledger, Result};
 
+/// A record costs librdkafka three times its size while it waits. A short linger keeps a small queue moving.
+const QUEUE_BYTES: usize = 3 << 20;
+const LINGER: Duration = Duration::from_millis(2);
 const TAKEN_OVER: &str = "another replay of this topic took over";
 
 pub(super) struct Pen<'a> {
@@ -17,7 +22,13 @@ impl<'a> Pen<'a> {
     /// Fences any other replay of the topic, and aborts what that left open.
     pub fn take(connection: &'a Connection, topic: &str, batch_bytes: usize, at_least_once: bool) -> Result<Self> {
         let transactional_id = (!at_least_once).then(|| format!("siding.replay.{topic}"));
-        let settings = ProducerOptions { transactional_id, batch_bytes, ..ProducerOptions::default() };
+        let settings = ProducerOptions {
+            transactional_id,
+            batch_bytes,
+            queue_bytes: QUEUE_BYTES,
+            linger: LINGER,
+            ..ProducerOptions::default()
+        };
         Ok(Self { producer: open(connection, &settings)?, connection, settings })
     }
 

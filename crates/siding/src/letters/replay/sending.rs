@@ -21,7 +21,7 @@ const NAP: Duration = Duration::from_millis(50);
 const TRIAL_LETTERS: u64 = 100;
 const TRIAL: Duration = Duration::from_secs(2);
 /// Enough for the packer to work on while a transaction ends.
-const BATCHES_AHEAD: usize = 12;
+const BATCHES_AHEAD: usize = 8;
 /// A transaction takes in no more batches once it is this large or this old, or when none is ready this soon.
 const TRANSACTION_LETTERS: u64 = 50_000;
 const TRANSACTION_TIME: Duration = Duration::from_millis(500);
