@@ -108,17 +108,29 @@ impl<'a> Masker<'a> {
             return end;
         }
         let word = &self.text[start..end];
-        let varies = match classes & DIGIT != 0 {
-            true => !words::is_name_or_code(&self.text[..start], word, &self.text[end..]),
-            false => {
-                classes & NOT_HEX == 0 || (classes & (UPPER | LOWER) == UPPER | LOWER && words::looks_random(word))
-            }
+        let (before, after) = (&self.text[..start], &self.text[end..]);
+        let varies = match classes & ALPHANUMERIC {
+            _ if classes & DIGIT != 0 => !words::is_name_or_code(before, word, after),
+            _ if classes & NOT_HEX == 0 => true,
+            UPPER => words::is_lettered_id(before, word, after),
+            LOWER => false,
+            _ => words::looks_random(word),
         };
         if varies {
-            return self.hide(start, end + words::time_suffix(&self.text[end..]));
+            return self.hide(start, end + words::time_suffix(after));
         }
-        // Jackson goes on to say where the JSON was cut off, which is chance.
-        if word == "end-of-input" { self.replace(end, self.text.len(), "") } else { end }
+        match word {
+            // Jackson goes on to say where the JSON was cut off, which is chance.
+            "end-of-input" => self.replace(end, self.text.len(), ""),
+            // PostgreSQL goes on to quote the row.
+            "contains" if before.ends_with("Failing row ") && after.starts_with(" (") => {
+                self.hide(end + 1, self.text.len())
+            }
+            "constant" if before.ends_with("No enum ") => {
+                after.rfind('.').map_or(end, |dot| self.hide(end + dot + 1, self.text.len()))
+            }
+            _ => end,
+        }
     }
 
     fn quote(&mut self, open: usize) -> usize {
@@ -173,7 +185,9 @@ impl<'a> Masker<'a> {
         {
             return self.hide(at + 2, at + 1 + close);
         }
-        let (end, _) = self.word_at(at + 1);
+        // In a `toString`, such as `Order(name=Ann Lee, tags=[a, b])`, a value runs to the next field.
+        let listed = words::listed_value_len(before, after);
+        let end = listed.map_or_else(|| self.word_at(at + 1).0, |len| at + 1 + len);
         let is_value = end > at + 1 && at > 0 && self.class_at(at - 1) & WORD != 0;
         if is_value && !words::names_the_fault(words::last_word(before)) { self.hide(at + 1, end) } else { at + 1 }
     }

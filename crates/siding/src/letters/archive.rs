@@ -191,6 +191,9 @@ impl<'a> Reader<'a> {
             (None, []) => Err("is empty; `siding export` writes archives".into()),
             (None, [0x1f, 0x8b, ..]) => Err("is compressed with gzip; unpack it with `gunzip` first".into()),
             (None, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => Err("was saved as UTF-16; convert it to UTF-8".into()),
+            (None, _) if line.windows(FORMAT.len()).take(1000).any(|word| word == FORMAT.as_bytes()) => {
+                Err("has been reformatted: it needs one JSON object on each line, as `siding export` wrote them".into())
+            }
             (None, _) => Err("does not start like an archive; `siding export` writes them".into()),
         }
     }

@@ -1,6 +1,7 @@
 //! Reading and writing `<topic>.ledger`.
 
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 use std::{env, fs, slice, thread};
 
@@ -19,7 +20,9 @@ const OPEN_TRANSACTION_PATIENCE: Duration = Duration::from_secs(30);
 pub fn signature(why: Option<String>) -> Signature {
     let variable = |name| env::var(name).ok().filter(|value: &String| !value.is_empty());
     let by = variable("SIDING_USER").unwrap_or_else(|| {
-        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(variable).unwrap_or_else(|| "unknown".into());
+        // A container often sets none of these.
+        let uid = || fs::metadata("/proc/self").map_or("unknown".into(), |process| format!("uid{}", process.uid()));
+        let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(variable).unwrap_or_else(uid);
         let host = fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| variable("HOSTNAME"));
         host.map_or_else(|| user.clone(), |host| format!("{user}@{}", host.trim()))
     });

@@ -46,6 +46,10 @@ fn one_fault_has_one_pattern() {
         &["unknown variant `lost`, expected `sent`", "unknown variant `gone`, expected `sent`"],
         &["invalid literal for int(): 'São'", "invalid literal for int(): 'it's'"],
         &["postal code 123 is unknown", "postal code 90210 is unknown"],
+        &["order ORD-9K2X is late", "order ORD-XKQP is late"],
+        &["No enum constant a.Status.LOST", "No enum constant a.Status.gone"],
+        &["Failing row contains (1, null, Ann).", "Failing row contains (2, null, Bo Li)."],
+        &["Order(name=Ann Lee, tags=[a, b], id=7) is bad", "Order(name=Bo, tags=[], id=8) is bad"],
         &["user user7 is locked", "user user1234 is locked"],
     ] {
         for detail in details {
@@ -81,6 +85,10 @@ fn different_faults_stay_apart() {
         ("cannot unmarshal into {}", "int32", "int64"),
         ("{}: constraint violated", "ORA-00001", "ORA-02291"),
         ("{} failed", "getUserById", "getItemById"),
+        ("Duplicate entry 'a' for key '{}'", "users.email", "users.phone"),
+        ("'x' is not valid for '{}'", "zip", "city"),
+        ("missing header {}", "X-TENANT", "X-TOKEN"),
+        ("Violation(field={}, value=a b)", "zip", "city"),
         ("id: {}", "required", "invalid"),
     ] {
         assert_ne!(pattern(&template.replace("{}", one)), pattern(&template.replace("{}", other)), "{template}");
@@ -90,7 +98,24 @@ fn different_faults_stay_apart() {
 #[test]
 fn any_text_gives_a_short_pattern() {
     let pieces = ["\"", "'", "`", "\\", "é", "1", "-", " ", "@", "=", "(", ")", "[Source:", "; line: ", "]", ":", "\n"];
-    let pieces = [&pieces[..], &["field ", "Jan ", "a.b", "{\"error\":", "PM", "b", "id: ", "end-of-input"]].concat();
+    let pieces = [
+        &pieces[..],
+        &[
+            "field ",
+            "Jan ",
+            "a.b",
+            "{\"error\":",
+            "PM",
+            "b",
+            "id: ",
+            "No enum constant ",
+            "(a=",
+            "[",
+            ", ",
+            "end-of-input",
+        ],
+    ]
+    .concat();
     let mut rng = fastrand::Rng::with_seed(2);
     for round in 0..20_000 {
         let length = if round % 1000 == 0 { 3000 } else { rng.usize(..12) };

@@ -140,6 +140,23 @@ pub fn looks_random(word: &str) -> bool {
     word.len() >= 8 && humps.count() >= 3 && word.bytes().filter(u8::is_ascii_uppercase).count() * 5 >= word.len() * 2
 }
 
+/// Whether a word in capitals is an id that happens to have no digit, such as `ORD-XKQP`.
+pub fn is_lettered_id(before: &str, word: &str, after: &str) -> bool {
+    word.contains('-') && !is_in(BEFORE_A_NAME, previous_word(before).1) && !after.starts_with(" header")
+}
+
+/// The length of the value after a `=`, if that stands in a bracketed list of fields.
+pub fn listed_value_len(before: &str, after: &str) -> Option<usize> {
+    let is_listed =
+        [", ", "(", "{"].iter().any(|mark| before[..before.len() - last_word(before).len()].ends_with(mark));
+    let (len, closes) = match after.strip_prefix('[') {
+        Some(items) => (items.find(['[', ']', '='])? + 2, "]"),
+        None => (after.find([',', ')', '}', '(', '{', '=', '"', '\''])?, ",)}"),
+    };
+    let last = if closes == "]" { len - 1 } else { len };
+    (is_listed && after[last..].starts_with(|c| closes.contains(c))).then_some(len)
+}
+
 /// Whether quoted text names a field or a type, or is itself an error message.
 pub fn is_worth_keeping(before: &str, quoted: &str, after: &str) -> bool {
     let (earlier, word) = previous_word(before);
@@ -166,6 +183,8 @@ pub fn is_worth_keeping(before: &str, quoted: &str, after: &str) -> bool {
     let is_path =
         ["$.", "#/"].iter().any(|start| quoted.starts_with(start)) || (word == "at" && quoted.starts_with(['/', '.']));
     let is_missing_key = is_in(&["key", "keys"], word) && is_in(&["missing", "required"], previous_word(earlier).1);
+    let is_what_failed = (word == "for" && is_in(&["valid", "invalid", "value"], previous_word(earlier).1))
+        || (word == "key" && before.contains("Duplicate entry"));
     // Python's KeyError says nothing else.
     let is_alone = before.is_empty() && after.is_empty();
     let is_introduced = is_in(BEFORE_A_NAME, word);
@@ -174,6 +193,7 @@ pub fn is_worth_keeping(before: &str, quoted: &str, after: &str) -> bool {
         || is_class
         || is_path
         || is_missing_key
+        || is_what_failed
         || is_alone
         || is_introduced
         || AFTER_A_NAME.iter().any(|words| after.starts_with(words))
