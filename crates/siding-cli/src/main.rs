@@ -6,15 +6,12 @@ mod console;
 mod exit;
 mod letters;
 mod logs;
+mod memory;
 mod output;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-
-// librdkafka allocates each record on one thread and frees it on another, which the system allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Kafka consumers that one bad record cannot stop, and dead letters that cannot go unnoticed.
 #[derive(Parser)]

@@ -93,6 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         despite_returns: args.despite_returns,
     };
     let replay = with_progress(|control| Replay::prepare(&connection, request.clone(), control))?;
+    crate::memory::release();
     let plan = replay.plan().clone();
     warn_of(&plan.unjudged);
     if !args.format.json {

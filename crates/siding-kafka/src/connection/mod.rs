@@ -44,6 +44,13 @@ impl Connection {
         self.insert(name, value, None);
     }
 
+    /// Sets a property unless it is set already.
+    pub fn prefer(&mut self, name: &str, value: impl ToString) {
+        if self.get(settings::canonical(name)).is_none() {
+            self.set(name, &value.to_string());
+        }
+    }
+
     /// Sets every property in a Java `client.properties` or a kcat file, as `-F` does.
     pub fn load_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path: Arc<Path> = path.as_ref().into();

@@ -109,7 +109,7 @@ impl Lineup {
     }
 
     /// Where the letters lie.
-    fn extents(&self) -> Extents {
+    pub fn extents(&self) -> Extents {
         let mut extents = Extents::new();
         for run in &self.places.runs {
             let mut steps = (0..run.len).filter(|step| self.turns[(run.number + step) as usize] != NO_TURN);

@@ -20,6 +20,7 @@ use crate::letters::{Control, Error, Result};
 const FIRST_BATCH: usize = 100;
 pub(super) const LARGEST_BATCH: usize = 1000;
 const BATCH_BYTES: usize = 512 << 10;
+const FETCH_BYTES: usize = 1_500_000;
 /// For letters that are read before their turn.
 const WAITING_BYTES: usize = 8 << 20;
 
@@ -64,7 +65,12 @@ impl Packer<'_> {
     }
 
     fn run(&self, first_turn: u32, out: SyncSender<Batch>) -> Result<()> {
-        let mut reader = Reader::new(self.connection, Isolation::Committed)?;
+        // Small fetches keep the partitions abreast, so that few letters wait for their turn.
+        let (mut connection, partitions) = (self.connection.clone(), self.lineup.extents().len().max(1));
+        connection.prefer("max.partition.fetch.bytes", (FETCH_BYTES / partitions).max(32 << 10));
+        connection.prefer("fetch.max.bytes", FETCH_BYTES);
+        connection.prefer("queued.min.messages", 4000);
+        let mut reader = Reader::new(&connection, Isolation::Committed)?;
         let mut shelf = self.request.archive.clone().map_or(Shelf::Kafka(&mut reader), Shelf::Archive);
         let mut open = Open {
             packer: self,

@@ -8,7 +8,7 @@ use siding_kafka::{Connection, ErrorKind, Isolation, Producer, ProducerOptions, 
 use crate::letters::{Control, Error, Ledger, Result};
 
 /// A record costs librdkafka three times its size while it waits. A short linger keeps a small queue moving.
-const QUEUE_BYTES: usize = 3 << 20;
+const QUEUE_BYTES: usize = 2 << 20;
 const LINGER: Duration = Duration::from_millis(2);
 const TAKEN_OVER: &str = "another replay of this topic took over";
 

@@ -20,6 +20,8 @@ const NAP: Duration = Duration::from_millis(50);
 /// Once this many are sent to a topic that someone reads, the replay waits to see whether they come back.
 const TRIAL_LETTERS: u64 = 100;
 const TRIAL: Duration = Duration::from_secs(2);
+/// The producer's queue holds several writes of this size, so it can fill one while others are on their way.
+const WRITE_BYTES: usize = 400_000;
 /// Enough for the packer to work on while a transaction ends.
 const BATCHES_AHEAD: usize = 8;
 /// A transaction takes in no more batches once it is this large or this old, or when none is ready this soon.
@@ -36,7 +38,8 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
     }
     ledger.create(reader.admin())?;
-    let pen = Pen::take(&connection, &plan.topic, targets.max_bytes() * 9 / 10, options.at_least_once)?;
+    let pen =
+        Pen::take(&connection, &plan.topic, (targets.max_bytes() * 9 / 10).min(WRITE_BYTES), options.at_least_once)?;
     let hints = request.query.hints.clone();
     let lookout = Lookout::start(reader, &plan.topic, ledger, &options.signature.run, hints, control)?;
     let repair = request.repair.as_ref().map(|program| program.text.as_str());
