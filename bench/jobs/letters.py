@@ -5,6 +5,8 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
+from confluent_kafka import Producer
+
 from bench import payloads
 from bench.frame import Bench, expect, job, ratio
 from bench.measure import Cost
@@ -74,6 +76,8 @@ def replay(bench: Bench) -> None:
     topic, out = bench.source(workload), bench.topic(bench.name("replayed"), PARTITIONS)
     # The ledger goes with the job, so that the letters are unresolved for the next.
     bench.topic(f"{topic}.ledger", 1)
+    # A broker creates its transaction log on first use, which is no part of a replay's cost.
+    Producer({**bench.cluster.client_settings(), "transactional.id": bench.name("first")}).init_transactions(60)
     command = bench.siding("replay", topic, "--to-topic", out, "--execute", "--json", "-b", bench.brokers)
     ours, report = bench.run("Siding", command, workload.count)
     expect("the letters sent", json.loads(report)["sent"], workload.count)

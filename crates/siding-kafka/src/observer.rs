@@ -74,7 +74,9 @@ impl Observer {
         {
             self.set_trouble(Some(trouble));
         }
-        if self.warns && level <= SYSLOG_WARNING && !REPORTED_OTHERWISE.contains(&facility) && self.is_news(facility) {
+        // Fencing always waits for the transaction that it aborts.
+        let is_usual = REPORTED_OTHERWISE.contains(&facility) || line.contains("another concurrent operation");
+        if self.warns && level <= SYSLOG_WARNING && !is_usual && self.is_news(facility) {
             tracing::warn!(facility, "{line}");
         } else {
             tracing::debug!(facility, "{line}");
