@@ -46,7 +46,7 @@ impl Connection {
 
     /// Sets a property unless it is set already.
     pub fn prefer(&mut self, name: &str, value: impl ToString) {
-        if self.get(settings::canonical(name)).is_none() {
+        if self.properties.get(settings::canonical(name)).is_none() {
             self.set(name, &value.to_string());
         }
     }
