@@ -2,8 +2,9 @@
 
 import sys
 import time
+from typing import Any
 
-from confluent_kafka.admin import (
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AclBinding,
     AclBindingFilter,
     AclOperation,
@@ -39,8 +40,9 @@ for result in admin.create_acls(list(acls)).values():
     result.result()
 
 # The broker hears of them after the controller has answered.
+unset: Any = None
 everything = AclBindingFilter(
-    ResourceType.ANY, None, ResourcePatternType.ANY, None, None, AclOperation.ANY, AclPermissionType.ANY
+    ResourceType.ANY, unset, ResourcePatternType.ANY, unset, unset, AclOperation.ANY, AclPermissionType.ANY
 )
 while not acls <= set(admin.describe_acls(everything).result()):
     time.sleep(0.05)
