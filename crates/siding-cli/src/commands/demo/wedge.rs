@@ -69,7 +69,7 @@ pub fn play(stage: &Stage) -> anyhow::Result<()> {
     stage.say("The fix is one step in the pipeline file, which strips the field:")?;
     stage.quote(PIPELINE.lines().find(|line| line.contains(FIX)).unwrap_or_default().trim())?;
     let pipeline = start(stage, PIPELINE, &api, &pager)?;
-    stage.siding(&["replay", LETTERS, "--reason", "Rejected", "--to-source", "--execute"])?;
+    stage.siding(&["replay", LETTERS, "--reason", "Rejected", "--execute"])?;
     let loans = api.wait_for(stage, LOANS - BAD + TOO_LARGE.len())?;
     pipeline.stop()?;
     stage.say(&format!(
