@@ -55,7 +55,7 @@ impl ConnectionArgs {
         if let Some(brokers) = self.bootstrap_server.clone().or_else(fallback) {
             connection.set("bootstrap.servers", &brokers);
         }
-        if self.command_config.is_some() || !self.properties.is_empty() {
+        if self.bootstrap_server.is_some() || self.command_config.is_some() || !self.properties.is_empty() {
             connection.check().map_err(usage)?;
         }
         Ok(())

@@ -12,7 +12,7 @@ pub struct Embedded(Mock);
 
 impl Embedded {
     pub fn start() -> Result<Self> {
-        let host = Connection::new("").open(Role::Admin, &[], &[])?;
+        let host = Connection::default().open(Role::Admin, &[], &[("bootstrap.servers", String::new())])?;
         Mock::start(host).map(Self).map_err(|error| error.during("start the embedded broker"))
     }
 

@@ -1,5 +1,6 @@
 //! Where a cluster is, and how to log in to it.
 
+mod address;
 mod file;
 mod jaas;
 mod properties;
@@ -54,7 +55,11 @@ impl Connection {
     /// Sets every property in a Java `client.properties` or a kcat file, as `-F` does.
     pub fn load_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path: Arc<Path> = path.as_ref().into();
-        for (name, value) in file::read(&path)? {
+        let properties = file::read(&path)?;
+        if properties.is_empty() {
+            tracing::warn!("{} sets no property", path.display());
+        }
+        for (name, value) in properties {
             self.insert(&name, &value, Some(path.clone()));
         }
         Ok(())

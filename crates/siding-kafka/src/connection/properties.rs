@@ -25,7 +25,9 @@ impl Property {
     }
 
     pub fn refuse(&self, cause: impl Into<String>) -> Error {
-        Error::config(cause).during(format_args!("use {self}"))
+        let is_quoted = ['"', '\''].iter().any(|&quote| self.value.starts_with(quote) && self.value.ends_with(quote));
+        let note = if is_quoted { " (the quotes count as part of its value)" } else { "" };
+        Error::config(cause.into() + note).during(format_args!("use {self}"))
     }
 }
 

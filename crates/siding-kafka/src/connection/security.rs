@@ -6,11 +6,22 @@ use super::{providers, sasl, tls};
 use crate::Result;
 
 const PROTOCOL: &str = "security.protocol";
+const NO_PROTOCOL: &str = "`security.protocol` is not set, so the connection would be plain";
 const TLS: &[&str] = &["ssl.", "enable.ssl."];
 const SASL: &[&str] = &["sasl.", "enable.sasl.", "https."];
 /// Whoever gives one of these expects it to be used.
-const CREDENTIALS: &[&str] =
-    &["sasl.jaas.", "sasl.password", "ssl.truststore.location", "ssl.keystore.location", "ssl.ca.", "ssl.key.location"];
+const CREDENTIALS: &[&str] = &[
+    "sasl.jaas.",
+    "sasl.username",
+    "sasl.password",
+    "sasl.oauthbearer.token.",
+    "ssl.truststore.location",
+    "ssl.truststore.certificates",
+    "ssl.keystore.location",
+    "ssl.keystore.key",
+    "ssl.ca.",
+    "ssl.certificate.",
+];
 
 pub(super) fn is_security(name: &str) -> bool {
     TLS.iter().chain(SASL).chain(&["security."]).any(|prefix| name.starts_with(prefix))
@@ -33,8 +44,11 @@ pub(super) fn translate(properties: &mut Properties, brokers: &str) -> Result<Op
             uses
         }
         None => {
-            properties.refuse_any(CREDENTIALS, "`security.protocol` is not set, so the connection would be plain")?;
-            (false, false)
+            properties.refuse_any(CREDENTIALS, NO_PROTOCOL)?;
+            let unused = properties
+                .iter()
+                .find(|it| it.file.is_none() && is_security(&it.name) && !it.name.starts_with("security."));
+            unused.map_or(Ok((false, false)), |property| Err(property.refuse(NO_PROTOCOL)))?
         }
     };
     if uses_tls {

@@ -3,7 +3,7 @@
 use super::properties::{Properties, Property};
 use super::security::{self, is_security};
 use super::token::Issuer;
-use super::{BROKERS, Connection};
+use super::{BROKERS, Connection, address};
 use crate::ffi::{Client, Config, Refusal};
 use crate::observer::Observer;
 use crate::{Error, Result};
@@ -146,6 +146,7 @@ impl Connection {
         fixed: &[(&str, String)],
     ) -> Result<(Config, Option<Issuer>)> {
         let mut given = self.properties.clone();
+        given.set(BROKERS, address::check(self.brokers())?);
         let issuer = security::translate(&mut given, self.brokers())?;
         let defaults: &[Pairs] = match role {
             Role::Admin | Role::Producer => &[COMMON_TUNING],
@@ -153,7 +154,6 @@ impl Connection {
             Role::Member => &[COMMON_TUNING, FETCH_TUNING, MEMBER_TUNING],
         };
         let mut properties = Properties::default();
-        properties.set(BROKERS, self.brokers());
         defaults.iter().copied().flatten().for_each(|(name, value)| properties.set(name, *value));
         tuning.iter().for_each(|(name, value)| properties.set(name, value));
         for property in given.iter() {

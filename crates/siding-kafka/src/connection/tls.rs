@@ -1,5 +1,7 @@
 //! Java's TLS properties, turned into librdkafka's.
 
+use std::path::Path;
+
 use openssl::x509::X509;
 
 use super::file;
@@ -9,10 +11,17 @@ use crate::Result;
 
 /// These choose among Java's own implementations, or are a broker's.
 const IRRELEVANT: &[&str] = &["ssl.keymanager.", "ssl.trustmanager.", "ssl.secure.random.", "ssl.client.auth"];
+const OPENSSL_FILES: &[&str] = &["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.crl.location"];
 const PEM_KEY: &[&str] = &["ssl.keystore.key", "ssl.keystore.certificate.chain"];
 
 pub(super) fn translate(properties: &mut Properties) -> Result<()> {
     properties.discard(IRRELEVANT);
+    // OpenSSL's own account of a file that it cannot open does not say so.
+    for location in OPENSSL_FILES.iter().filter_map(|name| properties.get(name)) {
+        if !["", "probe"].contains(&location.value.as_str()) && !Path::new(&location.value).is_dir() {
+            read(location)?;
+        }
+    }
     if let Some(certificates) = take_trust_store(properties)? {
         properties.set("ssl.ca.pem", to_pem(&certificates));
     }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod consumer;
+mod damage;
 mod member;
 mod producer;
 mod reader;

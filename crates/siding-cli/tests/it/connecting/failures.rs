@@ -77,6 +77,9 @@ fn a_setting_that_cannot_be_honoured_is_named() {
     let keys =
         format!("ssl.keystore.location={}\nssl.keystore.password={STORE_PASSWORD}\n", it.stores.path("client.jks"));
     let cases = [
+        (with("bootstrap.servers="), "the list of brokers is empty"),
+        (with("security.protocol=\"SASL_SSL\""), "the quotes count as part of its value"),
+        (with(&format!("ssl.ca.location={}", it.stores.path("absent.pem"))), "absent.pem: No such file"),
         (with("sasl.mechanism=GSSAPI"), "Kerberos is not supported"),
         (with("security.protocol=TLS"), "`security.protocol`"),
         (with("").replace("security.protocol", "#"), "`security.protocol` is not set"),
