@@ -11,13 +11,18 @@ use siding_core::{Header, Record};
 use super::{PASSWORD, finish_with, secured};
 use crate::support::{Output, Run, Scratch, free_port, http_get, keyed, project_path, record, siding, unique};
 
+const INTO_A_PIPELINE: &str = "replay into a pipeline";
+
 /// An operation on one of the table's resources.
 type Acl = (String, String);
 
 /// The ACLs that the docs say a command needs, and those that it also uses.
 fn documented(command: &str) -> [Vec<Acl>; 2] {
     let docs = fs::read_to_string(project_path("docs/connecting.md")).unwrap();
-    let row = docs.lines().find(|line| line.starts_with(&format!("| `{command}` |"))).expect("the command has a row");
+    let row = docs
+        .lines()
+        .find(|line| line.replace('`', "").starts_with(&format!("| {command} |")))
+        .expect("the command has a row");
     [2, 3].map(|column| {
         let grants = row.split('|').nth(column).unwrap().split(';').filter_map(|grant| grant.trim().split_once(" on "));
         let each = |(operations, resource): (&str, &str)| -> Vec<Acl> {
@@ -29,14 +34,15 @@ fn documented(command: &str) -> [Vec<Acl>; 2] {
 
 /// A group that is stuck at a bad record, one dead letter, and a user with some rights to them.
 struct World {
+    command: &'static str,
     name: String,
     acls: Vec<Acl>,
     files: Scratch,
 }
 
 impl World {
-    fn new(command: &str, acls: Vec<Acl>) -> Self {
-        let world = Self { name: unique("acl"), acls, files: Scratch::new() };
+    fn new(command: &'static str, acls: Vec<Acl>) -> Self {
+        let world = Self { command, name: unique("acl"), acls, files: Scratch::new() };
         let (kafka, source) = (&secured().kafka, world.named("source"));
         kafka.create_topic(&source, 1, &[]);
         kafka.create_topic(&world.named("output"), 1, &[]);
@@ -49,10 +55,15 @@ impl World {
         let entries = Ledger::new("", None).entries(&Action::Discarded, &others, &signature(None));
         kafka.produce(&world.named("ledger"), [record(entries[0].encode())]);
         kafka.produce(&source, [keyed("a", "{}"), keyed("b", "{}{}"), keyed("c", "{}")]);
-        let origin =
-            [("reason", "Rejected"), ("source_topic", &source), ("source_partition", "0"), ("source_offset", "0")];
-        let names = origin.map(|(name, _)| format!("dlq.{name}"));
-        let headers: Vec<_> = iter::zip(&names, origin).map(|(name, (_, value))| Header::text(name, value)).collect();
+        let mut headers = vec![
+            Header::text("dlq.reason", "Rejected"),
+            Header::text("dlq.source_topic", &source),
+            Header::text("dlq.source_partition", "0"),
+            Header::text("dlq.source_offset", "0"),
+        ];
+        if command == INTO_A_PIPELINE {
+            headers.extend([Header::text("dlq.writer", "siding/1"), Header::text("dlq.group", &world.name)]);
+        }
         kafka.produce(&world.named("letters"), [Record::new(0, None, Some(b"a"), Some(b"{}"), &headers)]);
         kafka.commit(&world.name, &source, [(0, 1)]);
         world
@@ -81,10 +92,16 @@ impl World {
             alerts: {interval: 1s, stuck_after: 1s}\n";
         self.files.write("pipeline.yaml", self.fill(PIPELINE));
         self.files.write("watch.yaml", self.fill(WATCH));
+        let _pipeline = (self.command == INTO_A_PIPELINE).then(|| {
+            let kafka = &secured().kafka;
+            let mut pipeline = kafka.siding(["run", &self.files.path("pipeline.yaml")]).start();
+            pipeline.wait_until("its commit", |_| kafka.committed(&self.name, &self.named("source"), 0) == Some(3));
+            pipeline
+        });
         let mut command = siding(self.fill(arguments).split(' '));
         command.current_dir(self.files.dir());
         let properties = secured().scram(&self.name, PASSWORD);
-        if arguments.starts_with("watch") {
+        if self.command == "watch" {
             self.watch(command, &properties, lacks_a_need)
         } else {
             finish_with(command, &properties)
@@ -137,7 +154,7 @@ fn asks_for(text: &str, name: &str) -> bool {
 
 /// With all of its row, or with only what it needs, the command gives `status` and prints `shows`. With any one need
 /// taken away it does not, and names the resource.
-fn holds(command: &str, arguments: &str, status: i32, shows: &str) {
+fn holds(command: &'static str, arguments: &str, status: i32, shows: &str) {
     let [needs, also] = documented(command);
     let all = World::new(command, [&needs[..], &also].concat());
     let least = (!also.is_empty()).then(|| World::new(command, needs.clone()));
@@ -206,6 +223,11 @@ fn discard() {
 #[test]
 fn replay() {
     holds("replay", "replay {letters} --superseded send --execute", 0, "Sent 1 of 1");
+}
+
+#[test]
+fn replay_into_a_pipeline() {
+    holds(INTO_A_PIPELINE, "replay {letters} --reason Rejected --superseded send --execute", 0, "");
 }
 
 #[test]
