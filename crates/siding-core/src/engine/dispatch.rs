@@ -22,6 +22,8 @@ const RUN_OF_RETRIES: u32 = 32;
 pub(super) struct Flight {
     pub calls: usize,
     pub records: usize,
+    /// Those of them that the sink has taken over. They can no longer fail, or kill the process by being tried.
+    pub taken_over: usize,
     pub bytes: usize,
     /// After records have failed together: how many may be in flight. It starts at one and grows with each success.
     pub window: Option<usize>,
@@ -70,14 +72,16 @@ impl Engine {
 
     /// The sink has taken the record and will not give it back, so its bytes can go.
     #[inline]
-    pub fn taken_over(&mut self, ticket: Ticket) {
+    pub fn taken_over(&mut self, ticket: Ticket, now: Instant) {
         self.jobs[ticket].record = None;
+        self.flight.taken_over += 1;
+        // Were a hunt to wait until each is durable, it would make a file of every record.
+        self.acquit(ticket, now);
     }
 
     /// Whether something waits for what the sink holds, so that it should not wait for more.
     pub fn wants_flush(&self, now: Instant) -> bool {
-        self.flight.records > 0
-            && (self.suspect.is_some() || self.commits.is_handing_over() || !self.sink_has_room(now))
+        self.flight.records > 0 && (self.commits.is_handing_over() || !self.sink_has_room(now))
     }
 
     #[inline]

@@ -40,7 +40,7 @@ impl Engine {
     pub(super) fn suspect(&mut self, ticket: Ticket, now: Instant) {
         let job = &self.jobs[ticket];
         let (slot, lane) = (job.slot, job.lane);
-        let step = if self.flight.records > 0 {
+        let step = if self.flight.records > self.flight.taken_over {
             self.put_back(ticket, None);
             self.ready.push_front((slot, lane));
             Step::Waiting
@@ -57,7 +57,7 @@ impl Engine {
         let Suspect { slot, step } = self.suspect?;
         let stored = !self.partitions[slot].awaits_commit();
         match step {
-            Step::Waiting if self.flight.records == 0 => self.suspect = None,
+            Step::Waiting if self.flight.records == self.flight.taken_over => self.suspect = None,
             Step::Naming(ticket) if stored => {
                 self.suspect = Some(Suspect { slot, step: Step::Running(ticket) });
                 self.start(ticket, None);

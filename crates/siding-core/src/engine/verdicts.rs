@@ -71,6 +71,7 @@ impl Engine {
         self.partitions[job.slot].running -= 1;
         self.flight.calls -= usize::from(run.leads);
         self.flight.records -= 1;
+        self.flight.taken_over -= usize::from(job.record.is_none());
         self.flight.bytes -= job.weight;
         Some(run)
     }

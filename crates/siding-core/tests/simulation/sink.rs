@@ -56,10 +56,10 @@ impl Sink {
                 SinkKind::Topic => {
                     call.verdict = self.has_unheard_failure(first.assignment).then_some(Verdict::Untried)
                 }
-                SinkKind::File => engine.taken_over(ticket),
+                SinkKind::File => engine.taken_over(ticket, world.now),
             }
             let is_named = world.logs[first.id.0].note.running == Some(world.offset(first.id));
-            let is_alone = self.calls.is_empty() && call.items.len() == 1;
+            let is_alone = (self.calls.is_empty() || world.plan.sink == SinkKind::File) && call.items.len() == 1;
             assert!(is_alone || !is_named || find(owned, first.assignment).evicted, "a suspect has company");
             world.calls += 1;
             self.calls.push_back(call);

@@ -116,6 +116,22 @@ fn a_kill_while_writing_loses_no_row_and_leaves_no_broken_file() {
 }
 
 #[test]
+fn the_hunt_after_repeated_kills_does_not_make_a_file_of_each_record() {
+    let pipeline = bronze(json!({"dir": "out", "format": "parquet", "roll": {"age": "1h"}}));
+    pipeline.produce(numbered(0..100));
+    for _ in 0..3 {
+        let before = pipeline.note();
+        let mut run = pipeline.command().start();
+        run.wait_until("its start to be counted", |_| pipeline.note() != before);
+        run.kill();
+    }
+    pipeline.until_idle().wait().success();
+    let files = fs::read_dir(pipeline.files.path("out/date=2026-11-01")).unwrap().count();
+    assert!(files <= 2, "{files} files");
+    assert_eq!(duckdb(&pipeline.files, [&tally("out/*/*.parquet")]), [json!([[100, 100, 0]])]);
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused_by_name() {
     for (file, problem) in [
         ("{dir: a, path: b}", "set either `path`"),

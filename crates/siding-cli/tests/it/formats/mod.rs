@@ -55,6 +55,11 @@ impl Pipeline {
         kafka().committed(&self.name, &self.topic, 0).unwrap_or(0)
     }
 
+    /// What the group's commit says besides its offset.
+    fn note(&self) -> Option<Vec<u8>> {
+        kafka().admin().commits_of(&self.name).unwrap().pop().map(|commit| commit.metadata)
+    }
+
     fn letter_topic(&self) -> String {
         format!("{}.dlq", self.name)
     }

@@ -36,7 +36,7 @@ fn a_changed_field_pages_and_its_events_reach_the_files_after_a_repair() {
     after.wait_until("the group to run", |_| {
         (0..3).filter_map(|at| kafka().committed(&name, &topic, at)).sum::<i64>() == 303
     });
-    kafka().siding(["replay", &letters, "--to-source", "--execute"]).finish().success();
+    kafka().siding(["replay", &letters, "--execute"]).finish().success();
     after.terminate().success();
 
     let by_place = r#"select value.location, count(*), count(distinct (partition, "offset")), sum(value.charge)

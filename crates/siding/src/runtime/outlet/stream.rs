@@ -49,7 +49,7 @@ impl Outlet for StreamOutlet {
             let (_, source, record) = engine.attempt(ticket);
             let write = |item| contain(|| self.sink.write(ticket, &item)).flatten().map_err(Verdict::Failed);
             match stepper.apply(source, record).and_then(write) {
-                Ok(()) => engine.taken_over(ticket),
+                Ok(()) => engine.taken_over(ticket, now),
                 Err(verdict) => engine.attempted(ticket, verdict, now),
             }
         }
