@@ -19,6 +19,10 @@ const SCHEMA: &str = r#"syntax = "proto3";
     message Outer {
       map<string, string> tags = 1;
       message Payment { int64 loan_id = 1 [(confluent.field_meta) = {tags: "PII"}]; Box box = 2; }
+    }
+    message Spelled {
+      repeated .Spelled.TagsEntry tags = 1;
+      message TagsEntry { option map_entry = true; string key = 1; string value = 2; }
     }"#;
 
 fn with_frame<T>(path: &[u8], body: &[u8], then: impl FnOnce(&Protobuf, &Frame<'_>) -> T) -> T {
@@ -39,6 +43,11 @@ fn a_nested_message_is_found_however_its_producer_counts() {
     assert_eq!(read(&[4, 2, 2], &[8, 7]).unwrap(), r#"{"loan_id":7}"#);
     assert!(read(&[4, 2, 4], &[]).unwrap_err().contains("name no message"));
     assert!(read(&[0xfe, 0xff, 0xff, 0x7f], &[]).unwrap_err().contains("malformed"));
+}
+
+#[test]
+fn a_map_may_be_spelled_as_its_entry_type() {
+    assert_eq!(read(&[2, 4], &[10, 3, 10, 1, b'k']).unwrap(), r#"{"tags":{"k":""}}"#);
 }
 
 #[test]
