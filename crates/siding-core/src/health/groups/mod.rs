@@ -187,7 +187,10 @@ impl Group {
                     topic.samples_without_commits += 1;
                     topic.miss_sample(gap_ms);
                     if topic.samples_without_commits > 1 {
-                        if !topic.left && !self.has_abandoned(&topic, now_ms, settings) {
+                        if self.has_abandoned(&topic, now_ms, settings) {
+                            // Nothing would be left to show that nobody wanted them.
+                            self.losses.retain(|(of, _), _| *of != name);
+                        } else if !topic.left {
                             let idle = !self.lively && lasted(self.first_seen_ms, now_ms, settings.abandoned_after);
                             self.lose(&name, None, 0, now_ms).idle = idle;
                         }
