@@ -55,7 +55,8 @@ class Pipeline:
             "sink": sink,
             # Short waits fit more faults into a run.
             "retry": {"backoff": {"initial": "50ms", "max": "2s"}, "blame_after": "1m"},
-            "dead_letter": {"create": False, "timeout": "5s", "hold_key": contract.hold_key},
+            # Held keys need a ledger. Elsewhere a dead-letter topic that is deleted must stay away.
+            "dead_letter": {"create": contract.hold_key, "timeout": "5s", "hold_key": contract.hold_key},
         }
         self._logs.mkdir()
         (self._logs / "pipeline.yaml").write_text(json.dumps(file, indent=2))

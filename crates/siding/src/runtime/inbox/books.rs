@@ -13,7 +13,7 @@ use siding_kafka::{Connection, ErrorKind, Isolation, Outgoing, Producer, Reader}
 
 use crate::Builder;
 use crate::letters::{
-    Control, Ledger, Result, letter_producer, now_ms, read_letters, scan_letters, when_there_is_room,
+    Control, Error, Ledger, Result, letter_producer, now_ms, read_letters, scan_letters, when_there_is_room,
 };
 
 pub(super) struct Books {
@@ -181,7 +181,13 @@ impl Books {
     pub fn append(&mut self, entries: &[Entry]) -> Result<()> {
         if !entries.is_empty() {
             let mut producer = self.take_producer()?;
-            self.ledger.append(&mut producer, entries)?;
+            self.ledger.append(&mut producer, entries).map_err(|error| match error {
+                Error::Kafka(error) if error.kind() == ErrorKind::UnknownTopic => Error::Refused(format!(
+                    "the ledger `{}` does not exist; create it with one partition and `retention.ms=-1`",
+                    self.ledger.name()
+                )),
+                error => error,
+            })?;
             self.producer = Some(producer);
         }
         Ok(())
