@@ -27,7 +27,9 @@ fn a_crash_loop_pages_and_is_skipped_with_no_record_missing() {
     assert_eq!(page["annotations"]["command"], format!("siding skip {group} {source}:0:150"));
     let report = kafka.siding(["stuck", &group, "--window", "500ms", "--json"]).finish().expect_status(3).json();
     let stuck = &report["stuck"][0];
-    assert_eq!((&stuck["committed"], &stuck["suspect"]["offset"]), (&json!(100), &json!(150)));
+    assert_eq!(stuck["suspect"]["offset"], 150);
+    // A slow application can commit some of the records before it crashes.
+    assert!((100..150).contains(&stuck["committed"].as_i64().unwrap()), "{stuck}");
 
     kafka.siding(["skip", &group, &format!("{source}:0:150"), "--execute", "--wait"]).finish().success();
     let mut application = start();
