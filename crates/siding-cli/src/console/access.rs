@@ -214,3 +214,37 @@ fn session_id(request: &Parts) -> Option<&str> {
 fn is_same(secret: &str, given: &str) -> bool {
     subtle::ConstantTimeEq::ct_eq(secret.as_bytes(), given.as_bytes()).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    fn on_every_address(options: &[&str]) -> anyhow::Result<Access> {
+        let command = clap::Command::new("watch").no_binary_name(true).arg(clap::arg!(--listen));
+        let matches = AccessArgs::augment_args(command).try_get_matches_from([&["--listen"], options].concat())?;
+        AccessArgs::from_arg_matches(&matches)?.access(([0, 0, 0, 0], 9464).into(), None)
+    }
+
+    fn admits(access: &Access, peer: &str) -> bool {
+        let peer = ConnectInfo(SocketAddr::new(peer.parse().unwrap(), 1));
+        let request = axum::http::Request::builder().header("x-user", "ada").extension(peer).body(()).unwrap();
+        matches!(access.admit(&request.into_parts().0), Ok(Entry::As(_)))
+    }
+
+    #[test]
+    fn off_loopback_it_is_closed_without_a_token_or_a_proxy() {
+        assert!(!admits(&on_every_address(&[]).unwrap(), "127.0.0.1"));
+        assert!(on_every_address(&["--allow-actions"]).is_err_and(|why| why.to_string() == CLOSED));
+    }
+
+    #[test]
+    fn the_user_header_counts_only_from_a_trusted_proxy() {
+        let peers = ["127.0.0.1", "192.0.2.7", "::ffff:192.0.2.7", "198.51.100.7"];
+        let access = on_every_address(&["--user-header", "X-User"]).unwrap();
+        assert_eq!(peers.map(|peer| admits(&access, peer)), [true, false, false, false]);
+        let access = on_every_address(&["--user-header", "X-User", "--trusted-proxy", "192.0.2.0/24"]).unwrap();
+        assert_eq!(peers.map(|peer| admits(&access, peer)), [false, true, true, false]);
+    }
+}

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use siding::letters::{
-    self, Control, Destination, Discard, LetterTopic, Options, Outcome, Plan, Replay, Request, Store, now_ms,
+    self, Control, Destination, Discard, LetterTopic, Options, Outcome, Plan, Replay, Request, Store, Unjudged, now_ms,
 };
 use siding_core::letter::{CauseCount, Parser, Place};
 use siding_core::{Offset, Record, TopicPartition};
@@ -51,7 +51,7 @@ pub struct Planned {
 
 pub enum Details {
     Replay { plan: Box<Plan>, request: Box<Request>, repaired: Option<(Place, Vec<u8>, Vec<u8>)> },
-    Discard { causes: Vec<CauseCount> },
+    Discard { causes: Vec<CauseCount>, unjudged: Unjudged },
 }
 
 enum Work {
@@ -72,7 +72,11 @@ impl Planned {
             Kind::Discard => {
                 let mut reader = console.new_reader()?;
                 let discard = Discard::prepare(&mut Store::topic(&mut reader, &topic)?, &request.query, control)?;
-                (discard.selected, Details::Discard { causes: discard.causes.clone() }, Work::Discard(discard.into()))
+                (
+                    discard.selected,
+                    Details::Discard { causes: discard.causes.clone(), unjudged: discard.unjudged.clone() },
+                    Work::Discard(discard.into()),
+                )
             }
             Kind::Replay => {
                 let replay = Replay::prepare(&console.connection, request.clone(), control)?;

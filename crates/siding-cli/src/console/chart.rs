@@ -55,7 +55,8 @@ pub fn over_time(series: &[&Timeline], span: Span) -> Markup {
     html! {
         figure.chart {
             .scale aria-hidden="true" { span { (count(top)) } span { (count(top / 2)) } span { "0" } }
-            svg viewBox={ "0 0 " (BARS * 10) " 100" } preserveAspectRatio="none" role="img" aria-label="Letters over time" {
+            svg viewBox={ "0 0 " (BARS * 10) " 100" }
+            preserveAspectRatio="none" role="img" aria-label="Letters over time" {
                 @for y in [0, 50, 100] { line x1="0" x2=(BARS * 10) y1=(y) y2=(y) {} }
                 @for bar in 0..BARS { g {
                     title { (counted(below(bar, series.len()), "letter")) " from " (time(span.at(bar, BARS))) }

@@ -85,7 +85,7 @@ impl From<Problem> for Page {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::FORBIDDEN => "Not allowed",
             StatusCode::BAD_GATEWAY => "Kafka could not be read",
-            StatusCode::SERVICE_UNAVAILABLE => "One moment",
+            StatusCode::SERVICE_UNAVAILABLE => "Not available just now",
             _ => "That did not work",
         };
         let body = html! {
@@ -132,7 +132,9 @@ pub fn inside(visit: &Visit, page: Page) -> Response {
         } }
         main #main .wide {
             @if !page.above.is_empty() {
-                nav.crumbs aria-label="Path" { @for (name, address) in &page.above { a href=(address) { (safe(name)) } } }
+                nav.crumbs aria-label="Path" {
+                    @for (name, address) in &page.above { a href=(address) { (safe(name)) } }
+                }
             }
             (page.body)
             @if let Some(command) = &page.command {
@@ -140,8 +142,14 @@ pub fn inside(visit: &Visit, page: Page) -> Response {
             }
         }
         footer.wide {
-            span { "Siding " (env!("CARGO_PKG_VERSION")) " · " (safe(visit.console.connection.brokers())) " · times are UTC" }
-            span.keys { kbd { "j" } kbd { "k" } " next, previous " kbd { "u" } " up " kbd { "/" } " filter " kbd { "o" } " overview" }
+            span {
+                "Siding " (env!("CARGO_PKG_VERSION")) " · " (safe(visit.console.connection.brokers()))
+                " · times are UTC"
+            }
+            span.keys {
+                kbd { "j" }
+                kbd { "k" } " next, previous " kbd { "u" } " up " kbd { "/" } " filter " kbd { "o" } " overview"
+            }
         }
     };
     document(visit, &page, content)

@@ -20,6 +20,7 @@ mod value;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::Router;
+use axum::http::StatusCode;
 use siding::monitor::{State, View, WatchedTopic};
 use siding_kafka::{Connection, Isolation, Reader};
 
@@ -101,6 +102,13 @@ impl Visit {
                  under dead_letters in the watch file."
             )),
         })
+    }
+
+    /// Fails at once where a read would wait for its timeout.
+    fn readable(&self, name: &str) -> Result<&WatchedTopic, Problem> {
+        let topic = self.topic(name)?;
+        let refusal = |why| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("{name} cannot be read: {why}"));
+        topic.problem.as_ref().map_or(Ok(topic), |why| Err(refusal(why)))
     }
 
     /// This page's address with other parameters.

@@ -1,13 +1,13 @@
 //! Small pieces that several pages share.
 
 use maud::{Markup, Render, html};
-use siding::letters::Progress;
+use siding::letters::{Progress, Unjudged};
 use siding::monitor::WatchedTopic;
 use siding_core::letter::cause::MASK;
 
 use super::Visit;
 use super::address::{Params, link};
-use crate::output::{ago, count, safe, shorten, time};
+use crate::output::{ago, count, counted, safe, shorten, time};
 
 pub fn command(text: &str) -> Markup {
     html! { .command { code { (safe(text)) } button.small.copy type="button" { "Copy" } } }
@@ -63,7 +63,19 @@ pub fn hidden(params: &Params) -> Markup {
 pub fn field(params: &Params, name: &str, label: &str, example: &str) -> Markup {
     html! {
         label.{ "field-" (name) } {
-            (label) input name=(name) value=[params.get(name)] placeholder=(example) spellcheck="false" autocomplete="off";
+            (label) input name=(name) value=[params.get(name)] placeholder=(example) spellcheck="false"
+            autocomplete="off";
+        }
+    }
+}
+
+pub fn unjudged(unjudged: &Unjudged) -> Markup {
+    html! {
+        @if let Some(example) = &unjudged.example {
+            (notice("warn", html! {
+                "The payload test failed on " (counted(unjudged.count, "letter"))
+                ", and so left them out; for example " (safe(example))
+            }))
         }
     }
 }
@@ -116,7 +128,10 @@ pub fn caveats(topic: &WatchedTopic) -> Markup {
         @if let Some(why) = &topic.problem {
             (notice("bad", html! { "This topic cannot be read just now, so its figures may be old: " (safe(why)) }))
         } @else if let Some(scanning) = topic.scanning {
-            (notice("info", html! { "The first scan is under way, so the counts are not complete." (progress(scanning)) }))
+            (notice(
+                "info",
+                html! { "The first scan is under way, so the counts are not complete." (progress(scanning)) },
+            ))
         }
         @if let Some(why) = &topic.report.ledger_problem {
             (notice("warn", html! { "Every letter counts as unresolved: " (safe(why)) }))
@@ -131,7 +146,9 @@ pub fn first_loss(visit: &Visit, topic: &WatchedTopic) -> Markup {
     html! {
         @match report.next_expiry {
             Some(at) if at <= visit.now_ms => span.bad { "any moment" },
-            Some(at) => span.bad[within(at, rule.page)].warn[within(at, rule.ticket)] { (when(Some(at), visit.now_ms)) },
+            Some(at) => span.bad[within(at, rule.page)].warn[within(at, rule.ticket)] {
+                (when(Some(at), visit.now_ms))
+            },
             None if report.counts.unresolved == 0 => "–",
             None if report.retention.ms.is_some_and(|ms| ms < 0) => "never by age",
             None => "unknown",

@@ -13,6 +13,7 @@ use crate::output::{count, counted, safe, safe_bytes, shorten};
 const SHOWN_BYTES: usize = 32 << 10;
 const SHOWN_LINES: usize = 1500;
 const SHOWN_HEADERS: usize = 200;
+const SHOWN_HEADER_BYTES: usize = 1024;
 
 /// The value as it decodes, and as it lies in Kafka.
 pub fn section(record: &Record, payloads: &Payloads) -> Markup {
@@ -67,12 +68,15 @@ pub fn headers<'a>(headers: impl Iterator<Item = Header<'a>>) -> Markup {
     let headers: Vec<_> = headers.collect();
     html! {
         @if headers.is_empty() { p.muted { "None." } }
-        dl.facts.mono {
+        dl.headers.mono {
             @for header in headers.iter().take(SHOWN_HEADERS) {
-                dt { (inline(Some(header.name), false)) } dd { (inline(header.value, false)) }
+                dt { (inline(Some(header.name), false)) }
+                dd { (inline(header.value, header.value.is_some_and(|it| it.len() <= SHOWN_HEADER_BYTES))) }
             }
         }
-        @if headers.len() > SHOWN_HEADERS { p.muted { "And " (count((headers.len() - SHOWN_HEADERS) as u64)) " more." } }
+        @if headers.len() > SHOWN_HEADERS {
+            p.muted { "And " (count((headers.len() - SHOWN_HEADERS) as u64)) " more." }
+        }
     }
 }
 
@@ -85,9 +89,13 @@ pub fn compared(before: &[u8], after: &[u8]) -> Markup {
     let (before, after) = (lines(before), lines(after));
     html! {
         .compared {
-            @for (name, class, own, other) in [("Before", "before", &before, &after), ("After", "after", &after, &before)] {
+            @for (name, class, own, other) in
+                [("Before", "before", &before, &after), ("After", "after", &after, &before)] {
                 @let kept = other.iter().map(Line::content).collect::<HashSet<_>>();
-                div { h3 { (name) } pre.json.(class) { @for line in own { (line.render(!kept.contains(&line.content()))) } } }
+                div {
+                    h3 { (name) }
+                    pre.json.(class) { @for line in own { (line.render(!kept.contains(&line.content()))) } }
+                }
             }
         }
     }

@@ -65,6 +65,12 @@ addEventListener("click", async ({ target }) => {
   }
 });
 
+// A repair that is typed but not planned would not be made.
+addEventListener("input", ({ target }) => {
+  const execute = document.getElementById("execute");
+  if (execute && target.closest("#choices")) Object.assign(execute, { disabled: true, textContent: "Plan again first" });
+});
+
 function step(by) {
   const rows = [...document.querySelectorAll("a.row")].filter((row) => row.checkVisibility());
   const at = rows.indexOf(document.activeElement);

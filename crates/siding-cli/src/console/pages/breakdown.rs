@@ -41,15 +41,18 @@ pub fn card(
             h3 { "Breakdown" }
             .chips {
                 @for by in offered {
-                    a.chip href=(visit.with(&params.with("by", &by))) aria-current=[(chosen == Some(&*by)).then_some("true")] {
+                    a.chip href=(visit.with(&params.with("by", &by)))
+                        aria-current=[(chosen == Some(&*by)).then_some("true")] {
                         (safe(&shorten(&by, 30)))
                     }
                 }
             }
             @if let Some(facet) = facet { (values(visit, &params, found, facet)) }
             @else if let Some(cause) = known {
-                @for source in cause.sources.iter().take(VALUES_SHOWN) { (bar(&origin(source), None, source.count, cause.count)) }
-            }
+                @for source in cause.sources.iter().take(VALUES_SHOWN) {
+                    (bar(&origin(source), None, source.count, cause.count))
+                }
+            } @else { p.muted { "Choose what to count these letters by, to see what they have in common." } }
             form.inline action=(visit.with(&Params::default())) {
                 (parts::hidden(&params.without(&["by"])))
                 input name="by" aria-label="A payload field, as jq" placeholder="Any field, such as .address.city"

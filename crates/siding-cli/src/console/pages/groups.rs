@@ -56,7 +56,8 @@ pub fn table(groups: &[&GroupReport]) -> Markup {
     html! {
         .card.flush { table {
             thead { tr {
-                th { "Group" } th.optional { "Partitions" } th.number.optional { "Members" } th.number { "Lag" } th { "State" }
+                th { "Group" }
+                th.optional { "Partitions" } th.number.optional { "Members" } th.number { "Lag" } th { "State" }
             } }
             tbody { @for group in groups { tr {
                 td.main { a.row href=(link(&["groups", &group.name])) { (safe(&group.name)) } }
@@ -125,7 +126,9 @@ pub fn one(visit: &Visit, name: &str) -> Result<Page, Problem> {
                 li.alert.page {
                     span.tag { "stuck" }
                     div {
-                        a.row href=(partition_link(group, report)) { (report.partition) ": " (safe(&stall.explain(report))) }
+                        a.row href=(partition_link(group, report)) {
+                            (report.partition) ": " (safe(&stall.explain(report)))
+                        }
                         @if let Some(suspect) = &stall.suspect {
                             small { "Suspect at offset " (suspect.offset) ": " (safe(&suspect.diagnosis)) }
                         }
@@ -169,11 +172,16 @@ pub fn partition(visit: &Visit, name: &str, topic: &str, number: &str) -> Result
                 h3.sentence { (safe(&stall.explain(report))) }
                 p.sentence { (advice) ":" }
                 (parts::command(&command.strip_prefix("siding ").map_or(command.clone(), |words| visit.command(words))))
-                @if let Some(why) = &stall.unreadable { (parts::notice("warn", html! { "The records that wait cannot be read: " (safe(why)) })) }
+                @if let Some(why) = &stall.unreadable {
+                    (parts::notice("warn", html! { "The records that wait cannot be read: " (safe(why)) }))
+                }
             }
         } @else if report.stalled.is_some() { (parts::notice("good", "This partition is not stuck.")) }
         @if let Some((suspect, record)) = suspect.zip(record) {
-            h2 { @if suspect.odd { "The suspect" } @else { "The first record that waits" } " " small { "offset " (suspect.offset) } }
+            h2 {
+                @if suspect.odd { "The suspect" } @else { "The first record that waits" }
+                " " small { "offset " (suspect.offset) }
+            }
             .card {
                 dl.facts {
                     dt { "Diagnosis" } dd.sentence { (safe(&suspect.diagnosis)) }

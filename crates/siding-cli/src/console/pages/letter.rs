@@ -33,7 +33,7 @@ fn read(visit: &Visit, topic: &str, partition: &str, offset: &str) -> Result<(Pl
 }
 
 pub fn page(visit: &Visit, name: &str, partition: &str, offset: &str) -> Result<Page, Problem> {
-    let topic = visit.topic(name)?;
+    let topic = visit.readable(name)?;
     let (place, record) = read(visit, name, partition, offset)?;
     let mut parser = Parser::new(topic.hints.clone());
     let letter = parser.read(place.partition, &record);
@@ -56,7 +56,9 @@ pub fn page(visit: &Visit, name: &str, partition: &str, offset: &str) -> Result<
                 }
             }
             .actions {
-                @if resolved == Some(true) { a.button #replay href=(selection.link("replay")) { "Plan another replay" } }
+                @if resolved == Some(true) {
+                    a.button #replay href=(selection.link("replay")) { "Plan another replay" }
+                }
                 @else {
                     a.button.primary #replay href=(selection.link("replay")) { "Plan a replay" }
                     a.button #discard href=(selection.link("discard")) { "Plan a discard" }
@@ -64,17 +66,29 @@ pub fn page(visit: &Visit, name: &str, partition: &str, offset: &str) -> Result<
             }
         }
         .card { dl.facts {
-            dt { "Reason" } dd { strong { (safe(&shorten(&letter.reason, 300))) } " · " a href=(cause_link(name, cause)) { "cause " (cause) } }
-            @if !letter.detail.is_empty() { dt { "Detail" } dd.mono.lines { (parts::lines(&shorten(&letter.detail, 4000))) } }
+            dt { "Reason" }
+            dd {
+                strong { (safe(&shorten(&letter.reason, 300))) }
+                " · " a href=(cause_link(name, cause)) { "cause " (cause) }
+            }
+            @if !letter.detail.is_empty() {
+                dt { "Detail" } dd.mono.lines { (parts::lines(&shorten(&letter.detail, 4000))) }
+            }
             @if let Some(at) = record.timestamp { dt { "Written" } dd { (time(at)) " (" (ago(at, visit.now_ms)) ")" } }
             dt { "Source" } dd { (source_of(&letter)) }
             dt { "Key" } dd.mono { (inline(letter.key(), false)) }
         } }
         .columns {
             .card {
-                .heading { h3 { "Value" } @if letter.value().is_some() { a href={ (letter_link(name, place)) "/value" } { "Download" } } }
+                .heading {
+                    h3 { "Value" }
+                    @if letter.value().is_some() { a href={ (letter_link(name, place)) "/value" } { "Download" } }
+                }
                 @if letter.payload == Payload::Missing {
-                    (parts::notice("warn", "The letter lacks its record's key or value. A replay takes them from the source."))
+                    (parts::notice(
+                        "warn",
+                        "The letter lacks its record's key or value. A replay takes them from the source.",
+                    ))
                 }
                 (value::section(&letter.original(), &visit.console.payloads))
             }
@@ -102,7 +116,7 @@ pub fn page(visit: &Visit, name: &str, partition: &str, offset: &str) -> Result<
 
 /// The value's bytes, as a file that no browser opens as a page.
 pub fn value(visit: &Visit, name: &str, partition: &str, offset: &str) -> Result<Response, Problem> {
-    let mut parser = Parser::new(visit.topic(name)?.hints.clone());
+    let mut parser = Parser::new(visit.readable(name)?.hints.clone());
     let (place, record) = read(visit, name, partition, offset)?;
     let value = parser.read(place.partition, &record).value().unwrap_or_default().to_vec();
     let file = format!("attachment; filename=\"{name}-{}-{}.bin\"", place.partition, place.offset);

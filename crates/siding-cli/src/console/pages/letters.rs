@@ -17,7 +17,7 @@ use crate::console::search::{self, Facet, Found, MOST_LISTED, Rank};
 use crate::console::selection::Selection;
 use crate::console::{Visit, parts, value};
 use crate::letters::inline;
-use crate::output::{count, counted, percent, safe, shorten, time};
+use crate::output::{count, percent, safe, shorten, time};
 
 const LETTERS_SHOWN: usize = 20;
 const FIELDS: [(&str, &str, &str); 4] = [
@@ -74,11 +74,15 @@ fn filters(visit: &Visit) -> Markup {
         form.filters action=(visit.with(&Default::default())) role="search" {
             (parts::hidden(&others))
             @for (name, label, example) in FIELDS { (parts::field(&params, name, label, example)) }
-            label.check { input type="checkbox" name="all" value="1" checked[params.get("all").is_some()]; "Resolved too" }
+            label.check {
+                input type="checkbox" name="all" value="1" checked[params.get("all").is_some()]; "Resolved too"
+            }
             button { "Filter" }
         }
         @for (name, value) in others.without(&["by"]).iter() {
-            a.chip href=(visit.with(&params.without(&[name]))) title="Remove this filter" { (safe(name)) ": " (safe(value)) " ×" }
+            a.chip href=(visit.with(&params.without(&[name]))) title="Remove this filter" {
+                (safe(name)) ": " (safe(value)) " ×"
+            }
         }
     }
 }
@@ -89,6 +93,10 @@ impl Listing<'_> {
         let query = self.selection.query(visit)?;
         let facet = params.get("by").map(Facet::parse).transpose().map_err(Problem::bad_request)?;
         let before = params.get("before").and_then(parse_rank);
+        if self.topic.problem.is_some() {
+            self.page.refresh = LIVE;
+            return Ok(parts::empty("Waiting for Kafka", "The letters are listed as soon as they can be read."));
+        }
         if self.topic.scanning.is_some() {
             self.page.refresh = BUSY;
             return Ok(parts::empty("Not read yet", "The letters are listed as soon as the first scan has ended."));
@@ -109,9 +117,9 @@ impl Listing<'_> {
             Some(Err(problem)) => Err(Problem::new(problem.status, &problem.text)),
             None => {
                 self.page.refresh = BUSY;
-                Ok(
-                    html! { .card.empty { h3 { "Looking through the topic" } (parts::progress(job.control.progress())) } },
-                )
+                Ok(html! {
+                    .card.empty { h3 { "Looking through the topic" } (parts::progress(job.control.progress())) }
+                })
             }
         }
     }
@@ -132,11 +140,7 @@ impl Listing<'_> {
         let exactly = |at: Option<i64>| at.map(time).unwrap_or_default();
         let has_all = visit.params.get("all").is_some();
         Ok(html! {
-            @if let Some(example) = &found.unjudged.example {
-                (parts::notice("warn", html! {
-                    "The payload test failed on " (counted(found.unjudged.count, "letter")) ", which are left out; for example " (safe(example))
-                }))
-            }
+            (parts::unjudged(&found.unjudged))
             @if found.count == 0 && has_all {
                 (parts::empty("No letter matches", "Loosen the filters. Retention may also have deleted them."))
             } @else if found.count == 0 {
@@ -157,12 +161,17 @@ impl Listing<'_> {
                     }
                 }
                 .columns {
-                    .card { h3 { "Letters over time" } (chart::over_time(&[timeline], Span::until_now(timeline, visit.now_ms))) }
+                    .card {
+                        h3 { "Letters over time" }
+                        (chart::over_time(&[timeline], Span::until_now(timeline, visit.now_ms)))
+                    }
                     (breakdown::card(visit, self.topic, self.cause, found, facet.as_ref(), &fields))
                 }
                 h2 #letters { "Letters " small { "newest first" } }
                 .card.flush { table.letters {
-                    thead { tr { th { "Letter" } th.optional { "Written" } th.optional { "Key" } th { "Detail and value" } } }
+                    thead {
+                        tr { th { "Letter" } th.optional { "Written" } th.optional { "Key" } th { "Detail and value" } }
+                    }
                     tbody { (rows) }
                 } }
                 (parts::pager((page > 0).then(|| to(page - 1)), next))

@@ -41,12 +41,18 @@ pub fn page(visit: &Visit) -> Page {
             ))
             (parts::stat(
                 "Stuck partitions",
-                html! { @if state.groups_at_ms.is_some() { span.bad[stuck > 0] { (count(stuck)) } } @else { "unknown" } },
+                html! {
+                    @if state.groups_at_ms.is_some() { span.bad[stuck > 0] { (count(stuck)) } } @else { "unknown" }
+                },
                 format!("of {} in {}", count(partitions), counted(state.groups.len() as u64, "group")),
             ))
             (parts::stat(
                 "Unresolved letters",
-                html! { @if state.letters_at_ms.is_some() || is_scanning { (count(unresolved)) @if is_scanning { "+" } } @else { "unknown" } },
+                html! {
+                    @if state.letters_at_ms.is_some() || is_scanning {
+                        (count(unresolved)) @if is_scanning { "+" }
+                    } @else { "unknown" }
+                },
                 format!("in {}", counted(topics.len() as u64, "dead-letter topic")),
             ))
             @if let Some((_, name)) = soonest {

@@ -12,7 +12,7 @@ use crate::console::layout::{BUSY, Page, Problem};
 use crate::console::selection::{Selection, option};
 use crate::console::{Visit, parts, value};
 use crate::letters::FilterArgs;
-use crate::output::{counted, safe};
+use crate::output::counted;
 
 /// The parameters that change a replay's plan, besides the filters.
 const CHOICES: &[&str] = &["map", "to-topic", "to-source"];
@@ -29,7 +29,11 @@ pub fn page(visit: &Visit, name: &str, kind: Kind) -> Result<Page, Problem> {
     let title = format!("{} letters of {name}", kind.title());
     let body = html! {
         h1 { (title) }
-        p.lead { "This is a plan. Nothing changes until it is carried out. " a href=(selection.link("letters")) { "See the letters." } }
+        p.lead {
+            "This is a plan. Nothing changes until it is carried out. " a href=(selection.link("letters")) {
+                "See the letters."
+            }
+        }
         @if kind == Kind::Replay { (choices(visit)) }
         (plan)
     };
@@ -49,12 +53,13 @@ pub fn words(selection: &Selection, kind: Kind, params: &Params) -> String {
 fn choices(visit: &Visit) -> Markup {
     let params = &visit.params;
     html! {
-        form.filters action=(visit.with(&Params::default())) {
+        form.filters #choices action=(visit.with(&Params::default())) {
             (parts::hidden(&params.without(CHOICES)))
             (parts::field(params, "map", "Repair each value (jq)", ".location |= .city"))
             (parts::field(params, "to-topic", "Send to another topic", "where they failed"))
             label.check title="Through Kafka, even if a Siding pipeline wrote the letters" {
-                input type="checkbox" name="to-source" value="1" checked[params.get("to-source").is_some()]; "To the source topic"
+                input type="checkbox" name="to-source" value="1" checked[params.get("to-source").is_some()];
+                "To the source topic"
             }
             button { "Plan again" }
         }
@@ -96,19 +101,18 @@ fn details(planned: &Planned, described: String) -> Markup {
         @match &planned.details {
             Details::Replay { plan, request, repaired } => {
                 .card { (heading) (facts(&plan_lines(plan, request))) }
-                @if let Some(example) = &plan.unjudged.example {
-                    (parts::notice("warn", html! {
-                        "The payload test failed on " (counted(plan.unjudged.count, "letter")) ", which are left out; for example " (safe(example))
-                    }))
-                }
+                (parts::unjudged(&plan.unjudged))
                 @if let Some((place, before, after)) = repaired {
                     .card {
-                        p.muted { "What the repair makes of letter " a href=(letter_link(&planned.topic, *place)) { (place) } }
+                        p.muted {
+                            "What the repair makes of letter " a href=(letter_link(&planned.topic, *place)) { (place) }
+                        }
                         (value::compared(before, after))
                     }
                 }
             }
-            Details::Discard { causes } => {
+            Details::Discard { causes, unjudged } => {
+                (parts::unjudged(unjudged))
                 .card {
                     (heading)
                     (facts(&[
@@ -123,7 +127,9 @@ fn details(planned: &Planned, described: String) -> Markup {
                             tr { (cause_cells(&planned.topic, cause, rank, planned.selected)) }
                         } }
                     } }
-                    @if causes.len() > CAUSES_SHOWN { p.muted { "And " (counted((causes.len() - CAUSES_SHOWN) as u64, "more cause")) "." } }
+                    @if causes.len() > CAUSES_SHOWN {
+                        p.muted { "And " (counted((causes.len() - CAUSES_SHOWN) as u64, "more cause")) "." }
+                    }
                 }
             }
         }
@@ -148,7 +154,9 @@ fn decision(visit: &Visit, id: &str, planned: &Planned) -> Markup {
                 fieldset {
                     legend {
                         (counted(plan.superseded, "letter")) " could overwrite a newer record of the same key"
-                        @if let Some(place) = plan.superseded_example { ", such as " a href=(letter_link(&planned.topic, place)) { (place) } }
+                        @if let Some(place) = plan.superseded_example {
+                            ", such as " a href=(letter_link(&planned.topic, place)) { (place) }
+                        }
                     }
                     label.check { input type="radio" name="superseded" value="skip" required; "Leave those unresolved" }
                     label.check { input type="radio" name="superseded" value="send"; "Send them too" }
@@ -156,10 +164,14 @@ fn decision(visit: &Visit, id: &str, planned: &Planned) -> Markup {
             }
             .filters {
                 label.field-why { "Why, for the history" input name="why" maxlength="1000" required[plan.is_none()]; }
-                @if plan.is_some() { label { "Letters a second" input name="rate" type="number" min="1" placeholder="no limit"; } }
+                @if plan.is_some() {
+                    label { "Letters a second" input name="rate" type="number" min="1" placeholder="no limit"; }
+                }
             }
             .actions {
-                button.primary.danger[plan.is_none()] #execute { (kind.title()) " " (counted(planned.selected, "letter")) }
+                button.primary.danger[plan.is_none()] #execute {
+                    (kind.title()) " " (counted(planned.selected, "letter"))
+                }
                 @if plan.is_some() && planned.selected > TRIAL {
                     a.button #trial href=(visit.with(&visit.params.with("limit", TRIAL))) { "Try ten first" }
                 }

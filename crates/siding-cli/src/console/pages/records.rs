@@ -12,17 +12,23 @@ use crate::output::{ago, count, counted, safe, time};
 const ROWS_SHOWN: usize = 100;
 
 pub fn history(visit: &Visit, name: &str) -> Result<Page, Problem> {
-    let topic = visit.topic(name)?;
+    let topic = visit.readable(name)?;
     let mut history = visit.console.read(|reader| letters::history(reader, name))?;
     history.entries.reverse();
     let (shown, pager) = parts::paged(visit, &history.entries, ROWS_SHOWN);
     let body = html! {
         (parts::topic_head(name, topic, "history"))
         @if history.unreadable > 0 {
-            (parts::notice("warn", format!("This version cannot read {} of the ledger.", counted(history.unreadable, "record"))))
+            (parts::notice(
+                "warn",
+                format!("This version cannot read {} of the ledger.", counted(history.unreadable, "record")),
+            ))
         }
         @if shown.is_empty() {
-            (parts::empty("Nothing has been done yet", "Each replay, discard and skip is listed here, with who did it and why."))
+            (parts::empty(
+                "Nothing has been done yet",
+                "Each replay, discard and skip is listed here, with who did it and why.",
+            ))
         } @else { (deeds(visit, shown)) (pager) }
     };
     let (title, command) = (format!("History of {name}"), visit.command(format_args!("history {name}")));
@@ -47,10 +53,18 @@ pub fn audit(visit: &Visit) -> Page {
     let (shown, pager) = parts::paged(visit, &state.findings, ROWS_SHOWN);
     let body = html! {
         h1 { "Audit" }
-        p.lead { "Retention, size limits and compaction of the watched dead-letter topics, and records that groups have lost." }
-        @if state.letters_at_ms.is_none() { (parts::empty("Not audited yet", "The findings appear once the cluster has been seen.")) }
-        @else if !state.unseen.is_empty() { (parts::notice("warn", "Part of the cluster cannot be seen, so findings may be missing.")) }
-        @else if shown.is_empty() { (parts::empty("Nothing is wrong", "The settings are checked again in every round.")) }
+        p.lead {
+            "Retention, size limits and compaction of the watched dead-letter topics, and records that groups have lost."
+        }
+        @if state.letters_at_ms.is_none() {
+            (parts::empty("Not audited yet", "The findings appear once the cluster has been seen."))
+        }
+        @else if !state.unseen.is_empty() {
+            (parts::notice("warn", "Part of the cluster cannot be seen, so findings may be missing."))
+        }
+        @else if shown.is_empty() {
+            (parts::empty("Nothing is wrong", "The settings are checked again in every round."))
+        }
         @for findings in shown.chunk_by(|a, b| a.subject == b.subject) {
             @let subject = &findings[0].subject;
             .card {
@@ -61,7 +75,14 @@ pub fn audit(visit: &Visit) -> Page {
                 @for finding in findings {
                     dl.facts.finding {
                         dt { "Problem" } dd.sentence { (safe(&finding.problem)) }
-                        dt { "Remedy" } dd.sentence { (safe(&finding.remedy)) }
+                        dt { "Remedy" } dd {
+                            @match finding.remedy.split_once(": siding ") {
+                                Some((advice, words)) => {
+                                    .sentence { (safe(advice)) } (parts::command(&visit.command(words)))
+                                }
+                                None => .sentence { (safe(&finding.remedy)) },
+                            }
+                        }
                     }
                 }
             }

@@ -79,9 +79,14 @@ pub fn page(visit: &Visit, id: &str) -> Result<Page, Problem> {
         @if outcome.is_some() {
             .actions {
                 @if is_trial || !is_done {
-                    a.button.primary #rest href={ (link(&["topics", name, kind.verb()])) (planned.params.without(&["limit"])) } { "Plan the rest" }
+                    a.button.primary #rest
+                        href={ (link(&["topics", name, kind.verb()])) (planned.params.without(&["limit"])) } {
+                        "Plan the rest"
+                    }
                 }
-                a.button #letters href=(Selection::new(name, visit.topic(name)?, &all).link("letters")) { "See the letters" }
+                a.button #letters href=(Selection::new(name, visit.topic(name)?, &all).link("letters")) {
+                    "See the letters"
+                }
                 a.button href=(link(&["topics", name, "history"])) { "History" }
             }
         }
@@ -102,7 +107,9 @@ fn ending(run: &Run, outcome: &Outcome) -> Markup {
         let letters = counted(run.planned().selected, "letter");
         return parts::notice(
             "good",
-            html! { span #outcome { "Discarded " (letters) "." } " They stay in the topic until retention deletes them." },
+            html! {
+                span #outcome { "Discarded " (letters) "." } " They stay in the topic until retention deletes them."
+            },
         );
     };
     let (came_back, is_counting) = run.returns();
@@ -121,7 +128,11 @@ fn ending(run: &Run, outcome: &Outcome) -> Markup {
                 html! { span #came-back .bad[came_back > 0] { (count(came_back)) } },
                 if is_counting { "so far; still watching" } else { "as new dead letters" },
             ))
-            (parts::stat("Failed", html! { span.bad[outcome.failed.count > 0] { (count(outcome.failed.count)) } }, "and still unresolved"))
+            (parts::stat(
+                "Failed",
+                html! { span.bad[outcome.failed.count > 0] { (count(outcome.failed.count)) } },
+                "and still unresolved",
+            ))
         }
         @if !lines.is_empty() { .card { (plan::facts(&lines)) } }
     }

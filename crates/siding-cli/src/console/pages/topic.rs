@@ -73,7 +73,10 @@ pub fn page(visit: &Visit, name: &str) -> Result<Page, Problem> {
             } }
             (pager)
         } @else if topic.unresolved().is_some() && counts.letters > 0 {
-            (parts::empty("Every letter is resolved", html! { a href=(link(&["topics", name, "history"])) { "See by whom" } }))
+            (parts::empty(
+                "Every letter is resolved",
+                html! { a href=(link(&["topics", name, "history"])) { "See by whom" } },
+            ))
         } @else if topic.unresolved().is_some() {
             (parts::empty("No letters", "New ones appear here by themselves, grouped by cause."))
         }

@@ -148,7 +148,11 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn start(kafka: &Kafka, mut file: Value) -> Self {
+    pub fn start(kafka: &Kafka, file: Value) -> Self {
+        Self::with_options(kafka, file, &[])
+    }
+
+    pub fn with_options(kafka: &Kafka, mut file: Value, options: &[&str]) -> Self {
         let (pager, port, files) = (Pager::start(), free_port(), Scratch::new());
         let default = |value: &mut Value, default| {
             if value.is_null() {
@@ -162,7 +166,8 @@ impl Watch {
         default(&mut file["alerts"]["blind_after"], json!("30s"));
         default(&mut file["alerts"]["notify"], json!([{"webhook": pager.0.url()}]));
         let path = files.write("watch.yaml", file.to_string());
-        let mut process = kafka.siding(["watch", &path, "--listen", &format!("127.0.0.1:{port}")]).start();
+        let mut process =
+            kafka.siding(["watch", &path, "--listen", &format!("127.0.0.1:{port}")]).args(options).start();
         process.wait_until("readiness", |_| http_get(&format!("http://127.0.0.1:{port}/readyz")).is_some());
         Self { process, pager, port, _files: files }
     }

@@ -1,7 +1,7 @@
 //! `stuck`, `skip`, `audit` and `watch`, and the alerts of a running pipeline.
 
 mod audit;
-mod fixtures;
+pub mod fixtures;
 mod letters;
 mod notifications;
 mod own;
