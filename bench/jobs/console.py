@@ -18,7 +18,7 @@ VISITS = 5
 
 @job
 def pages(bench: Bench) -> None:
-    """Opens every page five times, counts by a payload field, and waits for new letters to appear."""
+    """Opens every page five times, counts by a payload field, plans a replay, and waits for new letters to appear."""
     letters, port = Workload(payloads.letters(), bench.sized(LETTERS, at_least=2000), PARTITIONS), free_port()
     topic, source = bench.topic(bench.name("console.dlq"), PARTITIONS), bench.topic(bench.name("source"), 1)
     bench.records.fill(topic, letters)
@@ -76,7 +76,7 @@ def pages(bench: Bench) -> None:
     once_read("a breakdown by a field", f"{common}?by=.carrier", "Only these letters")
     wall, cpu = time.perf_counter() - start, measure.cpu_seconds(process) - cpu
     bench.report("A breakdown", measure.Cost(wall, cpu, measure.peak_megabytes(process), letters.count))
-    once_read("the plan of a replay", f"{root}/replay?cause={rare.rpartition('/')[2]}", "<h3>Replay ")
+    once_read("the plan to replay every letter", f"{root}/replay", f"<h3>Replay {letters.count:,} letters")
 
     cpu = measure.cpu_seconds(process)
     bench.records.fill(topic, Workload(letters.pool, NEW_LETTERS, PARTITIONS))

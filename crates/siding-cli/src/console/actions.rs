@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use siding::letters::{
-    self, Control, Destination, Discard, LetterTopic, Options, Outcome, Plan, Replay, Request, Store, Unjudged, now_ms,
+    self, Control, Destination, Discard, Ledger, LetterTopic, Options, Outcome, Plan, Replay, Request, Store, Unjudged,
+    now_ms,
 };
 use siding_core::letter::{CauseCount, Parser, Place};
 use siding_core::{Offset, Record, TopicPartition};
@@ -167,6 +168,9 @@ impl Run {
         let planned = self.planned();
         let before = console.read(|reader| LetterTopic::describe(reader.admin(), &planned.topic));
         let outcome = jobs::guarded(|| self.execute(work, console));
+        // A commit returns before readers can see it, and the pages that follow must not be behind this one.
+        let mut ledger = Ledger::new(&planned.topic, None);
+        let _ = console.read(|reader| ledger.read_to_end(reader, &Control::default(), |_, _| {}));
         console.view.refresh();
         console.searches.outdate();
         console.plans.outdate();

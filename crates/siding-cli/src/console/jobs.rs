@@ -44,6 +44,8 @@ pub struct Jobs<T> {
     /// The one asked about longest ago is first.
     slots: Mutex<Vec<Slot<T>>>,
     most: usize,
+    /// A result of this kind is not kept beside a new job.
+    is_bulky: fn(&T) -> bool,
 }
 
 struct Slot<T> {
@@ -60,8 +62,8 @@ impl<T> Drop for Slot<T> {
 }
 
 impl<T: Send + Sync + 'static> Jobs<T> {
-    pub fn new(most: usize) -> Self {
-        Self { slots: Mutex::default(), most }
+    pub fn new(most: usize, is_bulky: fn(&T) -> bool) -> Self {
+        Self { slots: Mutex::default(), most, is_bulky }
     }
 
     /// The job with this key, which is started unless there is a fresh one.
@@ -79,7 +81,8 @@ impl<T: Send + Sync + 'static> Jobs<T> {
             return Ok(job);
         }
         let is_running = |slot: &Slot<T>| slot.job.result().is_none();
-        slots.retain(|slot| slot.asked.elapsed() < KEPT_FOR);
+        let is_bulky = |slot: &Slot<T>| matches!(slot.job.result(), Some(Ok(result)) if (self.is_bulky)(result));
+        slots.retain(|slot| slot.asked.elapsed() < KEPT_FOR && !is_bulky(slot));
         if slots.iter().filter(|slot| is_running(slot)).count() >= MOST_RUNNING {
             let abandoned = slots.iter().position(|slot| is_running(slot) && slot.asked.elapsed() > ABANDONED_AFTER);
             let busy = "The console is reading topics for other pages. This one starts as soon as there is room.";

@@ -35,8 +35,12 @@ use crate::letters::Payloads;
 /// How many pages can read from Kafka at once.
 const READERS: usize = 3;
 const SEARCHES_KEPT: usize = 16;
-/// A plan holds every letter's place, so few are kept.
-const PLANS_KEPT: usize = 4;
+const PLANS_KEPT: usize = 8;
+/// A plan holds every letter's place. Of those with more letters than this, only the latest is kept.
+const BULKY_PLAN: u64 = 100_000;
+/// Pages want a few records from here and there, so they fetch less ahead than a command does.
+const READER_TUNING: [(&str, &str); 2] =
+    [("max.partition.fetch.bytes", "262144"), ("queued.max.messages.kbytes", "2048")];
 
 pub struct Console {
     view: View,
@@ -53,7 +57,8 @@ pub struct Console {
 
 impl Console {
     pub fn new(view: View, connection: Connection, options: String, payloads: Payloads, access: Access) -> Arc<Self> {
-        let (searches, plans) = (Jobs::new(SEARCHES_KEPT), Jobs::new(PLANS_KEPT));
+        let searches = Jobs::new(SEARCHES_KEPT, |_| false);
+        let plans = Jobs::new(PLANS_KEPT, |plan: &Planned| plan.selected > BULKY_PLAN);
         let (readers, runs) = Default::default();
         Arc::new(Self { view, connection, options, payloads, access, readers, searches, plans, runs })
     }
@@ -76,7 +81,9 @@ impl Console {
     }
 
     fn new_reader(&self) -> siding_kafka::Result<Reader> {
-        Reader::new(&self.connection, Isolation::Committed)
+        let mut connection = self.connection.clone();
+        READER_TUNING.iter().for_each(|(name, value)| connection.set(name, value));
+        Reader::new(&connection, Isolation::Committed)
     }
 }
 

@@ -113,24 +113,26 @@ fn ending(run: &Run, outcome: &Outcome) -> Markup {
         );
     };
     let (came_back, is_counting) = run.returns();
-    let came_back = came_back.max(outcome.came_back);
+    let came_back = outcome.endings.map_or(came_back.max(outcome.came_back), |endings| endings.failed_again);
+    let resolved = outcome.endings.map_or(outcome.sent, |endings| endings.delivered);
+    let unsent = plan.selected.saturating_sub(outcome.sent + outcome.taken);
     let lines = outcome_lines(plan, &Outcome { came_back: 0, ..outcome.clone() });
     html! {
         (parts::notice(if outcome.is_complete() && came_back == 0 { "good" } else { "warn" }, html! {
             span #outcome { "Sent " (count(outcome.sent)) " of " (count(plan.selected)) "." }
             @if let Some(why) = &outcome.stopped { " It stopped: " (safe(why)) }
-            @else if came_back > 0 { " Some came back as new letters, so their cause is not fixed." }
+            @else if came_back > 0 { " Some came back, so their cause is not fixed." }
         }))
         dl.stats {
-            (parts::stat("Sent", count(outcome.sent), "and now resolved"))
+            (parts::stat(if outcome.endings.is_some() { "Delivered" } else { "Sent" }, count(resolved), "and resolved"))
             (parts::stat(
                 "Came back",
                 html! { span #came-back .bad[came_back > 0] { (count(came_back)) } },
-                if is_counting { "so far; still watching" } else { "as new dead letters" },
+                if is_counting { "so far; still watching" } else { "as dead letters" },
             ))
             (parts::stat(
-                "Failed",
-                html! { span.bad[outcome.failed.count > 0] { (count(outcome.failed.count)) } },
+                "Not sent",
+                html! { span.bad[outcome.failed.count > 0] { (count(unsent)) } },
                 "and still unresolved",
             ))
         }

@@ -11,7 +11,8 @@ fn ten_are_tried_first_their_returns_are_counted_and_the_rest_can_be_cancelled()
     let page = console.page_with("T/replay", "Replay 600 letters");
     let printed =
         kafka().siding(["replay", &console.topic, "--assume-source", &console.source]).finish().success().stdout;
-    let lines: Vec<_> = printed.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.strip_prefix("  ")).collect();
+    let lines: Vec<_> =
+        printed.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.strip_prefix("  ")).collect();
     assert!(lines.len() > 2 && lines.iter().all(|line| page.contains(&line[12..])), "{printed}\n{page}");
 
     let trial = between(&page, r#"id="trial" href=""#, "\"");
@@ -19,7 +20,7 @@ fn ten_are_tried_first_their_returns_are_counted_and_the_rest_can_be_cancelled()
     let run = console.carry_out(&page, &[]);
     assert_eq!(console.carry_out(&page, &[]), run);
     console.page_with(&run, "Sent 10 of 10.");
-    let sent = console.sent();
+    let sent = console.sent(10);
     assert_eq!(sent.len(), 10);
 
     let fails_again = |record: &Record| {
@@ -31,11 +32,12 @@ fn ten_are_tried_first_their_returns_are_counted_and_the_rest_can_be_cancelled()
 
     let rest = console.page_with(between(&page, r#"id="rest" href=""#, "\""), "Replay 593 letters");
     let run = console.carry_out(&rest, &[("rate", "2"), ("superseded", "send")]);
-    kafka().wait_for_records(&console.source, 611);
+    console.sent(11);
     console.page_with("", &run);
     console.request(reqwest::Method::POST, &format!("{run}/cancel")).send().unwrap();
     let page = console.page_with(&run, "It stopped");
-    assert!(page.contains(&format!("Sent {} of 593.", console.sent().len() - 10)), "{page}");
+    let reported: usize = between(&page, ">Sent ", " of 593.").parse().unwrap();
+    assert_eq!(console.sent(10 + reported).len(), 10 + reported);
 }
 
 #[test]
@@ -45,5 +47,5 @@ fn a_letter_that_could_overwrite_a_newer_record_needs_a_decision() {
     let plan = || console.page_with("T/replay", "1 letter could overwrite a newer record");
     console.page_with(&console.carry_out(&plan(), &[]), "nothing was sent");
     console.page_with(&console.carry_out(&plan(), &[("superseded", "skip")]), "Sent 1 of 2.");
-    assert_eq!(console.sent().iter().map(Record::key).collect::<Vec<_>>(), [Some(&b"key-1"[..]), Some(b"key-0")]);
+    assert_eq!(console.sent(2).iter().map(Record::key).collect::<Vec<_>>(), [Some(&b"key-1"[..]), Some(b"key-0")]);
 }

@@ -101,9 +101,9 @@ impl Console {
         response.headers()["location"].to_str().unwrap().to_owned()
     }
 
-    /// What the source has gained.
-    fn sent(&self) -> Vec<Record> {
-        kafka().read(&self.source).split_off(self.originals)
+    /// What the source has gained, once that is at least `count` records.
+    fn sent(&self, count: usize) -> Vec<Record> {
+        kafka().wait_for_records(&self.source, self.originals + count).split_off(self.originals)
     }
 
     fn history(&self) -> Vec<Value> {

@@ -7,7 +7,7 @@ use siding_core::{Header, Record};
 use super::{Console, answer, between, plan_id, shipments};
 use crate::support::{Scratch, eventually, kafka, keyed, record, unique};
 
-const MARKUP: &str = r#""><img src=x onerror=alert(1)>"#;
+const MARKUP: &str = r#"<blink> text" autofocus=""#;
 
 #[test]
 fn it_is_read_only_unless_told_otherwise() {
@@ -100,8 +100,8 @@ fn records_groups_and_addresses_stay_text() {
     let filtered = format!("T/letters?key={MARKUP}&where={MARKUP}");
     let pages = ["", "T", "T/letters/0/0", "T/letters/0/1", "T/history", "T/discard", "T/replay?map=.", &run];
     for path in pages.into_iter().chain([&*group_page, &suspect, &cause, &by_key, &unknown, &filtered]) {
-        let page = console.page_with(path, "&lt;img src=x");
-        assert!(!page.contains("<img src=x") && !page.contains('\u{202e}'), "{path}: {page}");
+        let page = console.page_with(path, "&lt;blink&gt;");
+        assert!(!["<blink", "\" autofocus", "\u{202e}"].iter().any(|raw| page.contains(raw)), "{path}: {page}");
     }
     let value = console.request(Method::GET, "T/letters/0/1/value").send().unwrap();
     let header = |name| value.headers()[name].to_str().unwrap();

@@ -45,7 +45,7 @@ fn an_alert_leads_to_a_cause_and_a_letter_which_is_replayed_and_resolved() {
     browser.sees("h1", "Letter 0:28 resolved");
     browser.sees("main table", "Ada (console token)");
 
-    let sent = console.sent();
+    let sent = console.sent(1);
     let values: Vec<_> = sent.iter().map(|record| str::from_utf8(record.value().unwrap()).unwrap()).collect();
     assert_eq!(values, [r#"{"id":28,"carrier":"north","location":"Oslo"}"#]);
 
