@@ -38,9 +38,6 @@ const SEARCHES_KEPT: usize = 16;
 const PLANS_KEPT: usize = 8;
 /// A plan holds every letter's place. Of those with more letters than this, only the latest is kept.
 const BULKY_PLAN: u64 = 100_000;
-/// Pages want a few records from here and there, so they fetch less ahead than a command does.
-const READER_TUNING: [(&str, &str); 2] =
-    [("max.partition.fetch.bytes", "262144"), ("queued.max.messages.kbytes", "2048")];
 
 pub struct Console {
     view: View,
@@ -81,9 +78,7 @@ impl Console {
     }
 
     fn new_reader(&self) -> siding_kafka::Result<Reader> {
-        let mut connection = self.connection.clone();
-        READER_TUNING.iter().for_each(|(name, value)| connection.set(name, value));
-        Reader::new(&connection, Isolation::Committed)
+        Reader::frugal(&self.connection, Isolation::Committed)
     }
 }
 
