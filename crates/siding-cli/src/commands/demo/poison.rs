@@ -17,7 +17,7 @@ use siding_kafka::{Isolation, Reader};
 use super::pager::Pager;
 use super::stage::Stage;
 
-const GROUP: &str = "pricing";
+pub const GROUP: &str = "pricing";
 const SOURCE: &str = "prices";
 const LETTERS: &str = "pricing.dlq";
 

@@ -6,8 +6,8 @@ use siding_core::{Header, Record};
 
 use super::stage::Stage;
 
-const SOURCE: &str = "carrier.events";
-const LETTERS: &str = "carrier.events.dlq.v1";
+pub const SOURCE: &str = "carrier.events";
+pub const LETTERS: &str = "carrier.events.dlq.v1";
 const REPAIR: &str = ".location |= .city";
 
 const EVENTS: usize = 3000;

@@ -20,6 +20,8 @@ use super::stage::Stage;
 const PIPELINE: &str = include_str!("repayments.yaml");
 const SCHEMA: &str = include_str!("repayment.schema.json");
 const FIX: &str = "- remove:";
+/// The name in the pipeline file.
+pub const GROUP: &str = "repayments";
 const SOURCE: &str = "repayment-event";
 const LETTERS: &str = "repayments.dlq";
 
