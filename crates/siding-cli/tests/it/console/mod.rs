@@ -98,7 +98,7 @@ impl Console {
         let form = [fields, &[("plan", plan_id(page))]].concat();
         let response = self.request(Method::POST, "runs").form(&form).send().unwrap();
         assert_eq!(response.status(), 303);
-        response.headers()["location"].to_str().unwrap().to_owned()
+        response.headers()["location"].to_str().unwrap().trim_start_matches("./").to_owned()
     }
 
     /// What the source has gained, once that is at least `count` records.
