@@ -60,7 +60,7 @@ const READER_TUNING: Pairs = &[
 /// Fetch limits count compressed bytes, so the one for a partition is what bounds memory under high compression.
 const MEMBER_TUNING: Pairs = &[
     ("fetch.wait.max.ms", "50"),
-    ("fetch.queue.backoff.ms", "5"),
+    ("fetch.queue.backoff.ms", "2"),
     ("max.partition.fetch.bytes", "262144"),
     // The engine keeps a backlog of its own, and both fill at once when a pipeline starts behind.
     ("queued.min.messages", "10000"),

@@ -20,7 +20,7 @@ use crate::sink::Item;
 
 /// Holds the timestamp that a record had before it was too old for the output's retention.
 const OLD_TIMESTAMP: &str = "siding.timestamp";
-const WINDOW_BYTES: usize = 6 << 20;
+const WINDOW_BYTES: usize = 3 << 20;
 const SMALLEST_BATCH_BYTES: usize = 16 << 10;
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
 /// A record is blamed only by settings read this lately, since raising a limit is the usual fix before a replay.
