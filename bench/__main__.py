@@ -15,6 +15,7 @@ from pathlib import Path
 
 import bench.jobs
 from bench.frame import JOBS, Bench
+from bench.pipelines import WARM_UP_ROUNDS, warm_up
 from bench.records import Records
 from bench.report import Result, render
 from harness import ROOT
@@ -52,9 +53,11 @@ def run(args: argparse.Namespace, binaries: Path, folder: Path) -> list[Result]:
         records = Records(cluster.brokers, folder)
         with records.process:
             frame = Bench(cluster, records, folder, binaries, args.scale, peers=not args.no_peers)
+            for _ in range(WARM_UP_ROUNDS):
+                frame.run_job("warm-up", warm_up)
             for name in args.jobs:
                 start = time.monotonic()
-                results.append(frame.run_job(name))
+                results.append(frame.run_job(name, JOBS[name]))
                 if len(args.jobs) > 1:
                     print(f"{render(results[-1:])}\n", file=sys.stderr)
                 print(f"{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)

@@ -46,11 +46,11 @@ class Bench:
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
-    def run_job(self, name: str) -> Result:
+    def run_job(self, name: str, work: Job) -> Result:
         self.result = Result(name)
         try:
             with self._cleanup:
-                JOBS[name](self)
+                work(self)
         except Failure as failure:
             self.result.failure = str(failure)
         return self.result

@@ -13,6 +13,7 @@ from harness import ROOT
 from harness.process import Command
 
 USUAL_SIZE = 500_000
+WARM_UP_ROUNDS = 4
 PEER = ROOT / "scripts/peer"
 
 
@@ -140,6 +141,13 @@ def on_siding(bench: Bench, task: Task, program: str = "Siding", *, to_file: boo
     cost = watch_siding(bench, outputs.siding(), outputs.done, task.source.count)
     outputs.check()
     return bench.report(program, cost)
+
+
+def warm_up(bench: Bench) -> None:
+    """A new broker takes five times the CPU until its JVM has compiled, which would count against whoever ran first."""
+    task = validation(bench, 4 * USUAL_SIZE, bad_percent=0)
+    outputs = Outputs(bench, task)
+    watch_siding(bench, outputs.siding(), outputs.done, task.source.count)
 
 
 def on_streams(bench: Bench, task: Task, *, to_file: bool = False) -> Cost:

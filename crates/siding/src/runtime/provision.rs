@@ -12,6 +12,8 @@ const USUAL_MAX_BYTES: i64 = 1_048_588;
 const USUAL_RETENTION_MS: i64 = 7 * 24 * 3600 * 1000;
 /// More than a batch and its record add to key, value and headers.
 const FRAMING_BYTES: usize = 128;
+/// Larger batches cost more CPU, as they outgrow its cache.
+const LARGEST_BATCH_BYTES: usize = 300_000;
 /// Enough for a flood, and few enough that a report on the topic stays quick.
 const MOST_PARTITIONS: i32 = 8;
 
@@ -51,7 +53,7 @@ impl Limits {
     }
 
     pub fn batch_bytes(&self) -> usize {
-        (self.likely_max_bytes() / 10 * 9).min(1_000_000)
+        (self.likely_max_bytes() / 10 * 9).min(LARGEST_BATCH_BYTES)
     }
 
     /// Brokers expire records by their timestamps, so one this old would not stay for long.

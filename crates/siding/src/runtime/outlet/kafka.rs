@@ -21,6 +21,8 @@ use crate::sink::Item;
 /// Holds the timestamp that a record had before it was too old for the output's retention.
 const OLD_TIMESTAMP: &str = "siding.timestamp";
 const WINDOW_BYTES: usize = 3 << 20;
+/// Longer than most round trips, during which librdkafka would otherwise spin.
+const LINGER: Duration = Duration::from_millis(10);
 const SMALLEST_BATCH_BYTES: usize = 16 << 10;
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
 /// A record is blamed only by settings read this lately, since raising a limit is the usual fix before a replay.
@@ -190,6 +192,7 @@ fn producer(connection: &Connection, batch_bytes: usize, waker: &Waker) -> sidin
         timeout: Duration::ZERO,
         batch_bytes,
         queue_bytes: 4 * WINDOW_BYTES,
+        linger: LINGER,
         gapless: true,
         ..ProducerOptions::default()
     };
