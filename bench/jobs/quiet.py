@@ -1,5 +1,6 @@
 """A pipeline with little or nothing to do."""
 
+import json
 import random
 import statistics
 import time
@@ -8,7 +9,7 @@ from dataclasses import replace
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from bench import measure
+from bench import measure, payloads
 from bench.frame import Bench, expect, job
 from bench.pipelines import Outputs, validation
 from bench.records import SERIAL, Workload
@@ -65,3 +66,13 @@ def idle(bench: Bench) -> None:
     cost = measure.Cost(seconds, measure.cpu_seconds(process) - before, measure.peak_megabytes(process))
     measure.stop_cleanly(process)
     bench.at_most("Percent of a core", 100 * bench.report("Siding", cost).cpu / seconds, 1)
+
+
+@job
+def report(bench: Bench) -> None:
+    """`siding summarize` on a topic of 1,000 letters."""
+    letters = Workload(payloads.letters(), 1000, partitions=3)
+    command = bench.siding("summarize", bench.source(letters), "-b", bench.brokers, "--json")
+    cost, stdout = bench.run("Siding", command, letters.count)
+    expect("the letters", json.loads(stdout)["letters"], letters.count)
+    bench.at_most("Milliseconds", 1000 * cost.wall, 300)

@@ -11,6 +11,7 @@ use crate::letters::{Control, Error, Ledger, Result};
 const QUEUE_BYTES: usize = 3 << 20;
 /// Batches go when they are full, or when the replay waits for them.
 const LINGER: Duration = Duration::from_millis(200);
+const TAKEN_OVER: &str = "another replay of this topic took over";
 
 pub(super) struct Pen<'a> {
     pub producer: Producer,
