@@ -175,7 +175,7 @@ impl Engine {
 
     /// Whether every record below `end` has been fetched and has entered a lane.
     pub fn has_admitted(&self, assignment: Assignment, end: Offset) -> bool {
-        self.slot_of(assignment).is_some_and(|slot| self.partitions[slot].tracker.frontier() >= end)
+        self.slot_of(assignment).is_some_and(|slot| self.partitions[slot].tracker.next_wanted() >= end)
     }
 
     /// Whether every record below `end` has an ending, or is owed to a topic that will not take it.
