@@ -59,12 +59,6 @@ impl Client {
         Ok(())
     }
 
-    /// Lifts the linger for a millisecond, and blocks for that long.
-    pub fn hurry(&self) {
-        // SAFETY: the client is live.
-        unsafe { sys::rd_kafka_flush(self.ptr(), 1) };
-    }
-
     /// Fails every record that has not been sent yet.
     pub fn purge_unsent(&self) {
         // SAFETY: the client is live.

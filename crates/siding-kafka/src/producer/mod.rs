@@ -14,8 +14,6 @@ use crate::{Connection, Error, ErrorKind, Result};
 
 /// How often a blocking call looks at the connection.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// A longer linger is cut short for a caller that waits.
-const PATIENCE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Debug)]
 pub struct ProducerOptions {
@@ -25,8 +23,6 @@ pub struct ProducerOptions {
     pub batch_bytes: usize,
     /// `send` refuses a record that is larger, counting its key and headers.
     pub max_record_bytes: usize,
-    /// librdkafka sends one batch of a partition at a time, and spins while the next is past its linger. So a caller
-    /// that fills batches, and then waits or flushes, does best with a long one.
     pub linger: Duration,
     /// `send` answers `QueueFull` once about this many bytes, or 100,000 records, await their reports.
     pub queue_bytes: usize,
@@ -186,19 +182,10 @@ impl Producer {
 
     /// As `poll`, but waits up to `timeout` for a report if any is due.
     pub fn wait(&mut self, into: &mut Vec<Delivery>, timeout: Duration) {
-        self.wait_patiently(into, timeout, PATIENCE);
-    }
-
-    /// Cuts a long linger short whenever no report has come within `patience`.
-    fn wait_patiently(&mut self, into: &mut Vec<Delivery>, timeout: Duration, patience: Duration) {
         let (started, before) = (Instant::now(), into.len());
-        let lingers = self.options.linger > PATIENCE;
         self.poll(into);
         while into.len() == before && self.in_flight > 0 && started.elapsed() < timeout {
-            let left = timeout.saturating_sub(started.elapsed()).max(Duration::from_millis(1));
-            if !self.take_event(into, if lingers { left.min(patience) } else { left }) && lingers {
-                self.client.hurry();
-            }
+            self.take_event(into, timeout.saturating_sub(started.elapsed()).max(Duration::from_millis(1)));
             self.poll(into);
         }
     }
@@ -208,7 +195,7 @@ impl Producer {
         let mut last_report = Instant::now();
         while self.in_flight() > 0 {
             let before = into.len();
-            self.wait_patiently(into, LOOK_EVERY, Duration::from_millis(1));
+            self.wait(into, LOOK_EVERY);
             if into.len() > before {
                 last_report = Instant::now();
             } else {

@@ -7,10 +7,9 @@ use siding_kafka::{Connection, ErrorKind, Isolation, Producer, ProducerOptions, 
 
 use crate::letters::{Control, Error, Ledger, Result};
 
-/// A record costs librdkafka three times its size while it waits.
-const QUEUE_BYTES: usize = 3 << 20;
-/// Batches go when they are full, or when the replay waits for them.
-const LINGER: Duration = Duration::from_millis(200);
+/// A record costs librdkafka three times its size while it waits. A short linger keeps a small queue moving.
+const QUEUE_BYTES: usize = 2 << 20;
+const LINGER: Duration = Duration::from_millis(2);
 const TAKEN_OVER: &str = "another replay of this topic took over";
 
 pub(super) struct Pen<'a> {
