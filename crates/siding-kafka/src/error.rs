@@ -90,6 +90,11 @@ impl Error {
         matches!(self.kind(), Unreachable | Timeout | Unavailable | QueueFull | NotSent)
     }
 
+    /// Whether the topic will not take a record that was written, or one of its batch.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind(), ErrorKind::TooLarge | ErrorKind::InvalidRecord)
+    }
+
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         Self(Box::new(Details { kind, action: None, cause: cause.into(), remedy: None, position: None }))
     }

@@ -66,7 +66,6 @@ impl Engine {
                 partition.versions.sent = partition.versions.latest;
                 let note = partition.note();
                 let (offset, note) = (note.commit_offset(), note.encode(partition.topic_id.as_deref()));
-                partition.sent_offset = offset;
                 commits.push(Commit { assignment: partition.id, source: partition.source.clone(), offset, note });
             }
         }
@@ -81,7 +80,6 @@ impl Engine {
             let partition = &mut self.partitions[slot];
             if result == CommitResult::Stored {
                 partition.versions.stored = partition.versions.sent;
-                partition.stored_offset = partition.sent_offset;
                 partition.commit_problem = None;
                 self.rouse(slot);
                 continue;

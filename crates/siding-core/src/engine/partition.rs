@@ -57,8 +57,6 @@ pub(super) struct Partition {
     /// Outcomes of replays that the ledger does not have yet.
     pub unrecorded: usize,
     pub versions: Versions,
-    pub sent_offset: Offset,
-    pub stored_offset: Offset,
     pub commit_problem: Option<String>,
     /// The batch that could not be read, and why. It stays until fetching gets past it.
     pub unreadable: Option<(Offset, String)>,
@@ -111,8 +109,6 @@ impl Partition {
             commit_problem: None,
             unreadable: None,
             halted: false,
-            sent_offset: 0,
-            stored_offset: 0,
             last_progress: now,
             admitting: false,
             writing: false,

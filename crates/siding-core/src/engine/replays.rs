@@ -171,9 +171,4 @@ impl Engine {
             self.wake_partition(slot);
         }
     }
-
-    /// Whether the stored commit is past `offset`.
-    pub fn has_committed_past(&self, assignment: Assignment, offset: Offset) -> bool {
-        self.slot_of(assignment).is_some_and(|slot| self.partitions[slot].stored_offset > offset)
-    }
 }

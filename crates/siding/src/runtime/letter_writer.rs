@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use siding_core::engine::{Assignment, Engine, LetterResult, LetterTicket};
 use siding_core::{Offset, Record, TopicPartition};
-use siding_kafka::{Connection, Delivery, ErrorKind, Isolation, Outgoing, Producer, ProducerOptions, Reader};
+use siding_kafka::{Connection, Delivery, Isolation, Outgoing, Producer, ProducerOptions, Reader};
 use slab::Slab;
 
 use super::Error;
@@ -119,7 +119,7 @@ impl LetterWriter {
     #[cold]
     fn judge(&mut self, error: &siding_kafka::Error) -> LetterResult {
         (self.found, self.spent) = (None, true);
-        let refused = matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::InvalidRecord);
+        let refused = error.is_refusal();
         self.one_by_one |= refused;
         (if refused { LetterResult::Refused } else { LetterResult::Unavailable })(error.to_string())
     }

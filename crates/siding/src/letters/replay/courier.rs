@@ -100,7 +100,7 @@ impl<'a> Courier<'a> {
     ) -> Result<siding_kafka::Result<u64>> {
         self.control.check()?;
         match self.transact(Shipment::default(), batches) {
-            Err(error) if is_refusal(&error) => {
+            Err(error) if error.is_refusal() => {
                 self.pen.renew(&mut self.books.ledger, &self.options.signature.run, self.control)?;
                 Ok(Err(error))
             }
@@ -157,7 +157,7 @@ impl<'a> Courier<'a> {
         // A producer that has been fenced can abort nothing, and need not.
         let _ = written.is_err().then(|| self.pen.producer.abort());
         errors.extend(self.take_reports().map(|(_, error)| error));
-        let refusal = errors.into_iter().find(is_refusal);
+        let refusal = errors.into_iter().find(siding_kafka::Error::is_refusal);
         written.map_err(|error| refusal.filter(|_| error.kind() != ErrorKind::Fenced).unwrap_or(error))?;
         Ok(shipment.letters.len())
     }
@@ -179,7 +179,7 @@ impl<'a> Courier<'a> {
             Error::Refused(format!("the last batch was sent but not recorded, so another run would repeat it: {error}"))
         })?;
         for (at, error) in unsent {
-            match is_refusal(&error) || error.kind() == ErrorKind::NotSent {
+            match error.is_refusal() || error.kind() == ErrorKind::NotSent {
                 true if posts.len() > 1 => self.deliver_plainly(&posts[at..=at], outcome)?,
                 true => outcome.failed.add(posts[at].parcel.place, error),
                 false => return Err(error.into()),
@@ -217,8 +217,4 @@ impl<'a> Courier<'a> {
             Some((token as usize >> TOPIC_BITS, result.err()?))
         })
     }
-}
-
-fn is_refusal(error: &siding_kafka::Error) -> bool {
-    matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::InvalidRecord)
 }

@@ -20,7 +20,7 @@ use serde::Serialize;
 use siding_core::letter::LetterSet;
 use siding_core::letter::ledger::Signature;
 use siding_core::letter::plan::{Keys, Lineup};
-use siding_kafka::Connection;
+use siding_kafka::{Admin, Connection};
 
 pub use self::report::{Endings, Failed, Failures, Outcome, Plan, Repair, Target};
 use self::sources::Sources;
@@ -113,4 +113,12 @@ impl Replay {
             Destination::Pipeline => pipeline::through_ledger(self, options, control),
         }
     }
+}
+
+/// A plan's offsets mean nothing in a later topic of the same name.
+fn check_same_topic(admin: &Admin, topic: &str, planned: &Ledger) -> Result<()> {
+    if admin.topic(topic)?.id_text().as_deref() != planned.topic_id() {
+        return Err(Error::Refused(format!("`{topic}` was made anew after the plan; plan again")));
+    }
+    Ok(())
 }

@@ -43,10 +43,7 @@ pub(super) fn without_owner(admin: &Admin, groups: &BTreeSet<String>) -> Option<
 pub(super) fn through_ledger(replay: Replay, options: &Options, control: &Control) -> Result<Outcome> {
     let Replay { plan, connection, request, ledger, lineup, keys, sources, largest_fetched, .. } = replay;
     let reader = Reader::new(&connection, Isolation::Committed)?;
-    let now = LetterTopic::describe(reader.admin(), &plan.topic)?;
-    if now.id.as_deref() != ledger.topic_id() {
-        return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
-    }
+    super::check_same_topic(reader.admin(), &plan.topic, &ledger)?;
     if let Some(why) = without_owner(reader.admin(), &plan.failed_groups) {
         return Err(Error::Refused(format!("nothing was sent, since {why}")));
     }

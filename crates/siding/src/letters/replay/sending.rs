@@ -34,8 +34,8 @@ pub(super) fn through_kafka(replay: Replay, options: &Options, control: &Control
         replay;
     ledger.resolutions = Default::default();
     let reader = Reader::new(&connection, Isolation::Committed)?;
-    if request.archive.is_none() && reader.admin().topic(&plan.topic)?.id_text().as_deref() != ledger.topic_id() {
-        return Err(Error::Refused(format!("`{}` was made anew after the plan; plan again", plan.topic)));
+    if request.archive.is_none() {
+        super::check_same_topic(reader.admin(), &plan.topic, &ledger)?;
     }
     ledger.create(reader.admin())?;
     let pen =

@@ -154,18 +154,16 @@ impl KafkaOutlet {
     /// Judges the failed writes, and starts afresh.
     #[cold]
     fn recover(&mut self, engine: &mut Engine, now: Instant) {
-        let refused =
-            |error: &siding_kafka::Error| matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::InvalidRecord);
         let failed = std::mem::take(&mut self.failed);
         if failed.iter().filter(|(_, error)| error.kind() == ErrorKind::TooLarge).count() > 1 {
             self.batch_bytes = (self.batch_bytes / 2).max(SMALLEST_BATCH_BYTES);
         }
         self.refresh_limits();
-        let any_refused = failed.iter().any(|(_, error)| refused(error));
+        let any_refused = failed.iter().any(|(_, error)| error.is_refusal());
         let cause = failed.iter().map(|(_, error)| error).min_by_key(|error| error.kind() == ErrorKind::NotSent);
         let outage = Failure::unreachable(cause.map(ToString::to_string).unwrap_or_default());
         for (ticket, error) in &failed {
-            let verdict = if refused(error) {
+            let verdict = if error.is_refusal() {
                 Verdict::Failed(Failure::new(Fault::Shared(Reason::Rejected), error.to_string()))
             } else if any_refused {
                 Verdict::Untried
